@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+
+#include <shmq/message.hpp>
+#include <shmq/types.hpp>
+
+namespace shmq {
+
+namespace api {
+class Receiver;
+}  // namespace api
+
+/// Receives a group's messages. Cheap, move-only, and for one thread at a time.
+///
+/// A receive throws Errc::damaged once for each run of damaged messages, which it sets aside as
+/// dead letters, and Errc::full while the group is out of slots. The consumer stays usable.
+class SHMQ_API Consumer {
+ public:
+  Consumer(Consumer&&) noexcept;
+  Consumer& operator=(Consumer&&) noexcept;
+  ~Consumer();
+
+  /// Returns nothing after `timeout`. Zero never waits.
+  std::optional<Message> receive(Duration timeout = forever);
+  /// Returns nothing once a stop is requested, or after `timeout`.
+  std::optional<Message> receive(const std::stop_token& stop, Duration timeout = forever);
+  /// Fills `reuse`, and allocates nothing once that has held a message as large. If it returns
+  /// false, `reuse` is empty.
+  bool receive(Message& reuse, Duration timeout);
+  /// Waits for the first message only. Returns how many leading elements it filled.
+  std::size_t receive_batch(std::span<Message> reuse, Duration timeout);
+
+  /// Acks each message, and returns how many of the acks returned true.
+  static std::size_t ack_batch(std::span<Message> messages);
+
+  /// Returns once the acks, nacks and rejections made so far are on disk.
+  void flush(Duration timeout = forever);
+
+  /// Readable when a receive may find a message, also after a delay or an expiry. It stays
+  /// readable until a receive finds nothing. The consumer owns the descriptor.
+  int fd();
+
+ private:
+  friend struct api::Access;
+  explicit Consumer(std::unique_ptr<api::Receiver> receiver) noexcept;
+  std::unique_ptr<api::Receiver> receiver_;
+};
+
+}  // namespace shmq

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <shmq/message.hpp>
+#include <shmq/status.hpp>
+
+namespace shmq {
+
+struct Damage {
+  std::string file{};
+  /// The messages lost are [first, end). The range is empty if the damage cost none.
+  Offset first{};
+  Offset end{};
+  std::string description{};
+};
+
+struct Verification {
+  std::uint64_t files{};
+  std::uint64_t bytes{};
+  std::uint64_t messages{};
+  std::vector<Damage> damage{};
+};
+
+/// Looks at a live, closed or crashed queue. It needs only read access, takes no lock and writes
+/// nothing. Each call sees the queue as it is then. Thread-safe.
+class SHMQ_API Inspector {
+ public:
+  /// Throws Errc::not_found if there is no queue at `path`.
+  static Inspector open(const std::filesystem::path& path);
+
+  [[nodiscard]] QueueStatus status() const;
+  /// The first `limit` of a group's messages in one state, by offset.
+  [[nodiscard]] std::vector<PendingMessage> pending(std::string_view group, MessageState state,
+                                                    std::size_t limit = 1000) const;
+  /// Returns nothing if the queue does not hold that offset.
+  [[nodiscard]] std::optional<Record> read(Offset offset) const;
+  /// Checks every checksum in every file, and that no file is missing.
+  [[nodiscard]] Verification verify() const;
+
+ private:
+  explicit Inspector(std::filesystem::path path) noexcept : path_(std::move(path)) {}
+  std::filesystem::path path_;
+};
+
+/// A segment that nobody is attached to, and that no queue directory is found to claim.
+struct OrphanSegment {
+  std::filesystem::path path{};
+  std::filesystem::path queue{};  ///< Where its directory was. Empty if unknown.
+  Durability durability{};        ///< If memory, the segment is the only copy of its messages.
+  std::uint64_t bytes{};
+};
+
+SHMQ_API std::vector<OrphanSegment> find_orphan_segments(
+    const std::filesystem::path& segment_dir = "/dev/shm");
+
+/// Returns false, and leaves the segment, if it is no longer an orphan.
+SHMQ_API bool remove_orphan_segment(const OrphanSegment& segment);
+
+}  // namespace shmq

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <shmq/clock.hpp>
+#include <shmq/types.hpp>
+
+namespace shmq {
+
+enum class Durability : std::uint8_t {
+  disk,    ///< An acknowledged send survives a power cut.
+  memory,  ///< No log. The queue outlives its processes, but not a reboot.
+};
+
+/// How a process writes the log while it runs the persister.
+enum class IoEngine : std::uint8_t {
+  io_uring,  ///< Falls back to pwrite where the kernel refuses io_uring.
+  pwrite,
+};
+
+/// An option left unset keeps what the queue has stored, or takes the default shown. One that is
+/// set is stored, except that a *fixed* one throws Errc::conflict if it differs.
+struct QueueOptions {
+  std::optional<Durability> durability{};    ///< disk. Fixed.
+  bool create{true};                         ///< If false, a missing queue is Errc::not_found.
+  std::optional<std::uint64_t> max_bytes{};  ///< unlimited. The log size at which sends fail.
+  std::optional<std::uint32_t> mode{};       ///< 0600, for every file and the segment. Fixed.
+  std::filesystem::path segment_dir{};       ///< /dev/shm. Fixed.
+  std::optional<ManualClock> clock{};        ///< The system's. Not stored.
+
+  std::optional<std::uint64_t> max_message_bytes{};  ///< 1 MiB. At most segment_bytes / 4.
+  std::optional<std::uint64_t> segment_bytes{};      ///< 22 MiB. Fixed.
+  std::optional<Duration> dedup_window{};            ///< 5 min.
+
+  /// Finished messages are kept for replay until they pass either limit.
+  std::optional<Duration> retention_age{};         ///< 7 days; forever if compacted.
+  std::optional<std::uint64_t> retention_bytes{};  ///< 1 GiB; unlimited if compacted.
+  /// false. If true, the two limits also drop unfinished messages and dead letters.
+  std::optional<bool> drop_unfinished{};
+
+  /// false. If true, a finished message is dropped once a later one has its key. Fixed.
+  std::optional<bool> compacted{};
+  std::optional<Duration> tombstone_age{};  ///< 24 h. How long compaction keeps a tombstone.
+
+  /// The rest apply to this Queue object alone and are not stored.
+  std::optional<IoEngine> io_engine{};  ///< io_uring.
+  std::optional<bool> direct_io{};      ///< true, where the file system offers O_DIRECT.
+  Duration lock_timeout{std::chrono::seconds(10)};   ///< Waiting for another process's recovery.
+  Duration close_timeout{std::chrono::seconds(10)};  ///< Waiting for the last flush.
+};
+
+/// The views need to live only as long as the call.
+struct SendOptions {
+  std::string_view key{};       ///< For ordered groups and compaction. Empty means none.
+  Duration delay{};             ///< Groups get the message no sooner than this.
+  std::string_view dedup_id{};  ///< Stored once within the dedup window. Empty means none.
+  Duration timeout{forever};    ///< For room and for the sync together.
+  std::vector<Header> headers{};
+  /// A named producer's number for this message. Numbers must rise, and may skip.
+  std::optional<std::uint64_t> sequence{};
+  bool tombstone{};  ///< Tells compaction to forget `key`.
+};
+
+/// Where a new group or a reader begins, or where a seek goes.
+class Start {
+ public:
+  enum class Kind : std::uint8_t { oldest, newest, offset, time };
+
+  static const Start oldest;  ///< The oldest message that the queue still holds.
+  static const Start newest;  ///< The next message to be sent.
+
+  static constexpr Start at(Offset offset) { return {Kind::offset, offset, {}}; }
+  /// The first message sent at or after `time`.
+  static constexpr Start at(TimePoint time) { return {Kind::time, 0, time}; }
+
+  constexpr Start() = default;
+
+  [[nodiscard]] constexpr Kind kind() const { return kind_; }
+  [[nodiscard]] constexpr Offset offset() const { return offset_; }
+  [[nodiscard]] constexpr TimePoint time() const { return time_; }
+
+ private:
+  constexpr Start(Kind kind, Offset offset, TimePoint time)
+      : kind_(kind), offset_(offset), time_(time) {}
+
+  Kind kind_{Kind::oldest};
+  Offset offset_{};
+  TimePoint time_{};
+};
+
+inline constexpr Start Start::oldest{};
+inline constexpr Start Start::newest{Kind::newest, 0, {}};
+
+/// An option left unset keeps what the group has stored, or takes the default shown. One that is
+/// set is stored for the group, except that a *fixed* one throws Errc::conflict if it differs.
+struct ConsumerOptions {
+  /// 30 s. A consumer that sets it keeps its own value, whatever others store later.
+  std::optional<Duration> visibility_timeout{};
+  std::optional<std::uint64_t> max_attempts{};   ///< unlimited. Deliveries before a dead letter.
+  std::optional<bool> ordered{};                 ///< false. One message a key at a time. Fixed.
+  Start start{};                                 ///< Used only if this call creates the group.
+  Duration spin{std::chrono::microseconds(40)};  ///< Polling before a wait sleeps. Not stored.
+
+  std::optional<Duration> touch_cap{};         ///< 12 h from the delivery.
+  std::optional<std::uint64_t> max_pending{};  ///< 1,000,000 slots.
+  bool create{true};                           ///< If false, a missing group is Errc::not_found.
+};
+
+struct ReaderOptions {
+  std::string_view name{};  ///< Where `commit` stores the position. Empty means nowhere.
+  Start start{};            ///< Used unless a position was committed under `name`.
+};
+
+}  // namespace shmq

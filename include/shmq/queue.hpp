@@ -1,0 +1,95 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <shmq/consumer.hpp>
+#include <shmq/options.hpp>
+#include <shmq/producer.hpp>
+#include <shmq/reader.hpp>
+#include <shmq/status.hpp>
+
+namespace shmq {
+
+namespace api {
+class Core;
+}  // namespace api
+
+/// A queue directory, opened. Thread-safe; copies share one attachment.
+///
+/// The queue closes with its last handle (Queue, Producer, Consumer, Reader, Loan or Message), in
+/// any order. Closing flushes sends and acks and gives back what is still in flight.
+///
+/// Names of groups, readers and producers are case-sensitive: letters, digits and `_ . - :`.
+/// The calls that change groups or dead letters return once the change is on disk.
+class SHMQ_API Queue {
+ public:
+  /// Creates the queue, attaches to it or recovers it.
+  static Queue open(const std::filesystem::path& path, const QueueOptions& options = {});
+  /// Deletes the queue and its messages. Attached processes get Errc::removed.
+  static void remove(const std::filesystem::path& path);
+  /// Lets a queue open that refuses to with Errc::damaged, by giving up what cannot be read.
+  /// Returns what was given up, a sentence for each loss.
+  static std::vector<std::string> repair(const std::filesystem::path& path);
+
+  [[nodiscard]] Producer producer() const;
+  /// An idempotent producer: each send carries a `sequence`, and one at or below the highest
+  /// stored under `name` is a duplicate.
+  [[nodiscard]] Producer producer(std::string_view name) const;
+  /// Creates the group if it is new.
+  [[nodiscard]] Consumer consumer(std::string_view group,
+                                  const ConsumerOptions& options = {}) const;
+  [[nodiscard]] Reader reader(const ReaderOptions& options = {}) const;
+
+  /// Differs whenever offsets start again: for a queue that was removed and made anew, and for a
+  /// memory queue that lost its segment.
+  [[nodiscard]] std::string id() const;
+  [[nodiscard]] QueueSettings settings() const;
+  [[nodiscard]] GroupSettings settings(std::string_view group) const;
+  [[nodiscard]] std::vector<std::string> groups() const;
+  [[nodiscard]] GroupStats stats(std::string_view group) const;
+  [[nodiscard]] QueueStatus status() const;
+  /// The first `limit` of a group's messages in one state, by offset.
+  [[nodiscard]] std::vector<PendingMessage> pending(std::string_view group, MessageState state,
+                                                    std::size_t limit = 1000) const;
+
+  /// Stores the options that are set, for every attached process.
+  void configure(const QueueOptions& options) const;
+
+  /// Returns false if the group was there already. Its options are applied either way.
+  bool create_group(std::string_view group, const ConsumerOptions& options = {}) const;
+  /// Frees what the group pinned. Its consumers get Errc::removed.
+  void remove_group(std::string_view group) const;
+  /// Moves the group to `start`, which it returns as an offset. The group forgets what it had in
+  /// flight, delayed or dead.
+  Offset seek(std::string_view group, Start start) const;
+  /// The offset that `start` stands for now.
+  [[nodiscard]] Offset resolve(Start start) const;
+  void remove_reader(std::string_view name) const;
+  void remove_producer(std::string_view name) const;
+
+  /// Makes one dead letter ready again with no attempts counted, or all of them without an offset.
+  /// Returns how many.
+  std::uint64_t retry_dead(std::string_view group, std::optional<Offset> offset = {}) const;
+  /// Drops one dead letter, or all of them without an offset. Returns how many.
+  std::uint64_t drop_dead(std::string_view group, std::optional<Offset> offset = {}) const;
+
+  /// Drops every message, for all groups and readers. Offsets go on counting.
+  void purge() const;
+  /// Applies retention and compaction now, to everything sent so far, instead of in due course.
+  void trim() const;
+
+  /// Waits until `group` is done with the message at `offset`. Returns false after `timeout`, and
+  /// throws Errc::dead_letter if the message is one.
+  [[nodiscard]] bool wait_acked(std::string_view group, Offset offset,
+                                Duration timeout = forever) const;
+
+ private:
+  explicit Queue(std::shared_ptr<api::Core> core) noexcept;
+  std::shared_ptr<api::Core> core_;
+};
+
+}  // namespace shmq

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <shmq/options.hpp>
+#include <shmq/types.hpp>
+
+namespace shmq {
+
+/// What a queue has stored of its QueueOptions.
+struct QueueSettings {
+  Durability durability{};
+  std::uint64_t max_bytes{};
+  std::uint32_t mode{};
+  std::filesystem::path segment_dir{};
+  std::uint64_t max_message_bytes{};
+  std::uint64_t segment_bytes{};
+  Duration dedup_window{};
+  Duration retention_age{};
+  std::uint64_t retention_bytes{};
+  bool drop_unfinished{};
+  bool compacted{};
+  Duration tombstone_age{};
+
+  friend bool operator==(const QueueSettings&, const QueueSettings&) = default;
+};
+
+/// What a group has stored of its ConsumerOptions.
+struct GroupSettings {
+  Duration visibility_timeout{};
+  std::uint64_t max_attempts{};
+  bool ordered{};
+  Duration touch_cap{};
+  std::uint64_t max_pending{};
+
+  friend bool operator==(const GroupSettings&, const GroupSettings&) = default;
+};
+
+/// Counts are exact on a quiet queue, and close on a busy one.
+struct GroupStats {
+  std::uint64_t ready{};
+  std::uint64_t in_flight{};
+  std::uint64_t delayed{};
+  std::uint64_t dead{};
+  /// Waiting for an earlier message with their key. Those no consumer has reached count as ready.
+  std::uint64_t blocked{};
+  /// All unfinished messages: ready, in flight, delayed and blocked.
+  std::uint64_t lag{};
+  std::optional<Offset> oldest_offset{};  ///< Of the oldest unfinished message.
+  Duration oldest_age{};
+  Offset cursor{};             ///< The first offset that the group has not reached.
+  std::uint64_t slots_used{};  ///< Out of `max_pending`.
+
+  /// Totals since the group was created.
+  std::uint64_t delivered{};
+  std::uint64_t acked{};
+  std::uint64_t requeued{};  ///< Nacked, released, or given back by a process that went.
+  std::uint64_t timed_out{};
+  std::uint64_t dead_lettered{};
+};
+
+enum class MessageState : std::uint8_t { ready, in_flight, delayed, blocked, dead };
+
+/// An unfinished message or a dead letter of one group.
+struct PendingMessage {
+  Offset offset{};
+  MessageState state{};
+  std::uint32_t attempts{};
+  std::uint32_t holder{};  ///< In flight: the ProcessStatus::id of the process that has it.
+  Duration time_left{};    ///< In flight or delayed: until it is ready.
+  std::string reason{};    ///< Dead: why. Any bytes.
+};
+
+struct GroupStatus {
+  std::string name{};
+  GroupSettings settings{};
+  GroupStats stats{};
+  std::uint32_t consuming_processes{};
+};
+
+struct ReaderStatus {
+  std::string name{};
+  Offset position{};
+};
+
+struct ProducerStatus {
+  std::string name{};
+  std::optional<std::uint64_t> last_sequence{};
+};
+
+/// One attachment: a process that has opened the queue.
+struct ProcessStatus {
+  std::uint32_t id{};
+  std::int32_t pid{};  ///< In the process's own PID namespace.
+  std::string name{};
+  bool frozen{};  ///< Alive, but silent for over a second.
+  Duration silent_for{};
+  std::uint64_t in_flight{};
+};
+
+struct PersisterStatus {
+  std::uint32_t process{};  ///< A ProcessStatus::id, or 0 if nobody runs it.
+  std::uint32_t epoch{};
+  std::optional<IoEngine> io_engine{};  ///< Known once it has written.
+  bool direct_io{};
+  std::uint64_t syncs{};  ///< Since the segment was made, as are the times.
+  Duration sync_time_total{};
+  Duration sync_time_recent{};  ///< A moving average.
+  Duration sync_time_max{};
+  std::error_code failure{};  ///< Why writes fail, while they do.
+};
+
+enum class QueueState : std::uint8_t {
+  live,     ///< Some process is attached.
+  closed,   ///< None is, and the last one closed it.
+  crashed,  ///< None is, and the last one did not close it. The next open recovers it.
+};
+
+struct QueueStatus {
+  std::string id{};
+  std::uint32_t format_version{};
+  QueueState state{};
+  QueueSettings settings{};
+
+  Offset oldest{};  ///< The first offset still held.
+  Offset synced{};  ///< Consumers see everything below. In a memory queue it equals `next`.
+  Offset next{};    ///< What the next send gets.
+
+  std::filesystem::path segment{};  ///< Empty if there is none.
+  std::uint64_t segment_bytes{};    ///< With the slots and indexes that have grown.
+  std::uint64_t ring_bytes{};
+  std::uint64_t ring_bytes_used{};  ///< Unsynced, or in a memory queue unfinished.
+
+  std::uint64_t log_files{};
+  std::uint64_t log_bytes{};
+  std::uint64_t disk_bytes{};
+  std::uint64_t disk_bytes_free{};
+  bool full{};  ///< Sends are failing with Errc::full.
+
+  PersisterStatus persister{};
+  std::vector<ProcessStatus> processes{};
+  std::vector<GroupStatus> groups{};  ///< By name, as are readers and producers.
+  std::vector<ReaderStatus> readers{};
+  std::vector<ProducerStatus> producers{};
+};
+
+}  // namespace shmq
