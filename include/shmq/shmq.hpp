@@ -11,3 +11,4 @@
 #include <shmq/reader.hpp>
 #include <shmq/status.hpp>
 #include <shmq/types.hpp>
+#include <shmq/worker.hpp>
