@@ -18,6 +18,9 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(src)
+if(SHMQ_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_testing()

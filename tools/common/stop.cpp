@@ -1,0 +1,50 @@
+#include "common/stop.hpp"
+
+#include <semaphore.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+namespace shmq::tools {
+namespace {
+
+sem_t signalled;
+
+// A signal handler may not run stop callbacks, so it wakes a thread that does.
+std::stop_token watch_signals() {
+  ::sem_init(&signalled, 0, 0);
+  std::stop_source source;
+  std::thread([source]() mutable {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    while (::sem_wait(&signalled) != 0) continue;
+    source.request_stop();
+  }).detach();
+
+  struct sigaction action {};
+  action.sa_handler = [](int) { ::sem_post(&signalled); };
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
+  return source.get_token();
+}
+
+}  // namespace
+
+std::stop_token stop_on_signals() {
+  static const std::stop_token stop = watch_signals();
+  return stop;
+}
+
+bool sleep_unless_stopped(const std::stop_token& stop, Duration time) {
+  constexpr Duration longest = std::chrono::years(100);  // Keeps the deadline from overflowing.
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, std::min(time, longest), [] { return false; });
+  return !stop.stop_requested();
+}
+
+}  // namespace shmq::tools
