@@ -6,6 +6,7 @@ include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
 option(SHMQ_BUILD_TOOLS "Build shmq and shmq-inspect" ${PROJECT_IS_TOP_LEVEL})
+option(SHMQ_BUILD_BENCH "Build the benchmark" OFF)
 option(SHMQ_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -25,4 +26,8 @@ endif()
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(SHMQ_BUILD_BENCH)
+  add_subdirectory(bench)
 endif()

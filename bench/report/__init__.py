@@ -1,0 +1,1 @@
+"""Turns the JSON of a shmq-bench run into tables and charts."""

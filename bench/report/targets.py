@@ -1,0 +1,129 @@
+"""What shmq aims for, and whether a run got there."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Optional
+
+from .results import Results, show, significant
+
+BLOCKING = ("boost", "posix-mq", "seqpacket", "zeromq")
+DURABLE = ("sqlite", "redis", "beanstalkd")
+DISK = ("disk-buffered", "disk-direct")
+MEMORY = "shmq-memory"
+
+
+def verdict(metric: str, value: float, bound: float) -> bool:
+    """A rate must reach its bound, and anything else must stay within it."""
+    return value >= bound if metric == "per_s" else value <= bound
+
+
+def relation(metric: str) -> str:
+    return "≥" if metric == "per_s" else "≤"
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Bounds a figure divided by that of the best rival in the same round."""
+
+    work: str
+    case: str
+    subject: str
+    metric: str
+    rivals: tuple[str, ...]
+    bound: float
+    floor: Optional[float] = None  # A looser bound, which shmq must never miss.
+
+    def row(self, results: Results) -> Optional[list[str]]:
+        ours = results.rounds(self.case, self.subject, self.metric)
+        medians = {
+            rival: results.median(self.case, rival, self.metric)
+            for rival in results.contenders(self.case)
+            if rival in self.rivals
+        }
+        if not medians:
+            return None
+        best = (max if self.metric == "per_s" else min)(medians, key=medians.__getitem__)
+        theirs = results.rounds(self.case, best, self.metric)
+        ratios = [ours[turn] / theirs[turn] for turn in ours if turn in theirs]
+        if not ratios:
+            return None
+        ratio = statistics.median(ratios)
+        spread = f" ({significant(min(ratios))} to {significant(max(ratios))})"
+        return [
+            self.work,
+            show(self.metric, statistics.median(ours.values())),
+            f"{best} {show(self.metric, medians[best])}",
+            significant(ratio) + (spread if len(ratios) > 1 else ""),
+            f"{relation(self.metric)} {self.bound:.3g}",
+            self._outcome(ratio, len(medians)),
+        ]
+
+    def _outcome(self, ratio: float, rivals_run: int) -> str:
+        if verdict(self.metric, ratio, self.bound):
+            return "met" if rivals_run == len(self.rivals) else "met, of the peers run"
+        if self.floor is None:
+            return "**missed**"
+        held = "met" if verdict(self.metric, ratio, self.floor) else "**missed**"
+        return f"**missed**; floor of {self.floor:g} {held}"
+
+
+@dataclass(frozen=True)
+class Level:
+    """Bounds a figure itself, in its worst round."""
+
+    work: str
+    case: str
+    subject: str
+    metric: str
+    bound: float
+
+    def row(self, results: Results) -> Optional[list[str]]:
+        values = results.rounds(self.case, self.subject, self.metric).values()
+        if not values:
+            return None
+        worst = min(values) if self.metric == "per_s" else max(values)
+        return [
+            self.work,
+            show(self.metric, worst),
+            "",
+            "",
+            f"{relation(self.metric)} {show(self.metric, self.bound)}",
+            "met" if verdict(self.metric, worst, self.bound) else "**missed**",
+        ]
+
+
+def growth(what: str, case: str) -> Ratio:
+    return Ratio(f"Ten times the {what}", f"growth/{case}", "10x", "per_s", ("1x",), 1 / 1.5)
+
+
+SPINNING = "memory/trip-spinning"
+
+TARGETS: list[Ratio | Level] = [
+    Ratio("Round trip, spinning, median", SPINNING, MEMORY, "p50_s", ("ping-pong",), 2.5, floor=4),
+    Ratio("Round trip, spinning, median", SPINNING, MEMORY, "p50_s", ("iceoryx",), 1 / 5),
+    Ratio("Round trip, spinning, p99", SPINNING, MEMORY, "p99_s", ("ping-pong",), 4),
+    Ratio("Round trip, two cores, median", "memory/trip-two-cores", MEMORY, "p50_s", BLOCKING, 1),
+    Ratio("Round trip, one core, median", "memory/trip-one-core", MEMORY, "p50_s", BLOCKING, 1),
+    Ratio("Memory, 1 to 1", "memory/1-to-1", MEMORY, "per_s", ("boost",), 3, floor=1.5),
+    Ratio("Memory, 4 to 4", "memory/4-to-4", MEMORY, "per_s", ("boost",), 3),
+    Ratio("Durable send, median", "durable/send", "shmq", "p50_s", DISK, 1.3, floor=2),
+    Ratio("Durable send, median", "durable/send", "shmq", "p50_s", ("sqlite",), 1),
+    Ratio("Durable send, p99", "durable/send", "shmq", "p99_s", DISK, 2),
+    Ratio("16 durable senders", "durable/16-senders", "shmq", "per_s", DURABLE, 2.5),
+    Ratio("Batch of 100, median", "durable/batch", "shmq", "p50_s", DISK, 1.3, floor=2),
+    Ratio("Batches of 100", "durable/batch", "shmq", "per_s", DURABLE, 3),
+    Ratio("Durable, 4 to 4", "durable/4-to-4", "shmq", "per_s", DURABLE, 4),
+    Level("Sustained, through to the ack", "sustained", "shmq", "per_s", 100_000),
+    growth("messages in flight, memory", "in-flight-memory"),
+    growth("messages in flight, durable", "in-flight-durable"),
+    growth("backlog", "backlog"),
+    growth("attached processes", "processes"),
+    Ratio("Read to reopen ten times the log", "backlog/reopen", "10x", "read_bytes", ("1x",), 1.5),
+    Ratio("Draining a cold backlog", "backlog/cold", "shmq", "per_s", DISK, 0.5),
+    Level("Peak memory with a backlog", "backlog/resident", "shmq", "resident_bytes", 96 * 2**20),
+    Level("Idle CPU, memory", "idle", "memory", "cores", 0.005),
+    Level("Idle CPU, durable", "idle", "durable", "cores", 0.005),
+    Level("Idle CPU, messages in flight", "idle", "in-flight", "cores", 0.005),
+    Level("Take-over after a kill", "take-over", "kill", "time_s", 0.2),
+    Level("Take-over after a freeze", "take-over", "freeze", "time_s", 2),
+]
