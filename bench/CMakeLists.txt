@@ -51,3 +51,8 @@ endif()
 if(cppzmq_FOUND)
   add_peer(zeromq PkgConfig::cppzmq)
 endif()
+
+if(COMMAND shmq_add_test)
+  find_package(GTest REQUIRED)
+  shmq_add_test(bench harness_test.cpp LIBRARIES shmq_bench_harness)
+endif()

@@ -17,8 +17,9 @@ std::string describe(const std::string& name, double value) {
   if (name == "per_s") return fmt::format("{:.0f}/s", value);
   if (name == "cores") return fmt::format("{:.3g} cores", value);
   const std::string stem = name.substr(0, name.rfind('_'));
-  if (name.ends_with("_s")) return fmt::format("{} {:.5g} us", stem, value * 1e6);
-  return fmt::format("{} {:.1f} MiB", stem, value / (1 << 20));
+  if (name.ends_with("_bytes")) return fmt::format("{} {:.1f} MiB", stem, value / (1 << 20));
+  if (value >= 1e-3) return fmt::format("{} {:.4g} ms", stem, value * 1e3);
+  return fmt::format("{} {:.4g} us", stem, value * 1e6);
 }
 
 std::string processor_name() {

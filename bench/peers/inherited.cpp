@@ -15,12 +15,14 @@ namespace {
 
 /// About what shmq's default segment holds.
 constexpr std::size_t capacity_bytes = 20 << 20;
+/// Boost is slower with a quarter of this depth, and with eight times as much.
+constexpr std::size_t boost_depth = 1024;
 
 class BoostQueue {
  public:
   BoostQueue(const std::string& name, std::size_t bytes)
       : queue_(boost::interprocess::create_only, name.c_str(),
-               std::min<std::size_t>(capacity_bytes / bytes, 65'536), bytes) {
+               std::min<std::size_t>(capacity_bytes / bytes, boost_depth), bytes) {
     boost::interprocess::message_queue::remove(name.c_str());
   }
 
