@@ -1,4 +1,60 @@
-add_library(shmq INTERFACE)
+find_package(Boost 1.74 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(liburing REQUIRED IMPORTED_TARGET GLOBAL liburing)
+pkg_check_modules(shmq_headers REQUIRED libxxhash fmt)
+
+# What talks to the kernel. The simulation replaces these, and builds the rest as it is.
+set(kernel_sources
+    os/clock.cpp os/descriptor.cpp os/directory.cpp os/file.cpp os/mapping.cpp os/process.cpp
+    os/synced_writer.cpp os/thread.cpp)
+set(plumbing_sources os/fault.cpp os/error.cpp wire/hash.cpp)
+set(fast_path_sources
+    wire/message.cpp
+    shm/group.cpp shm/group_keys.cpp shm/group_survey.cpp shm/group_upkeep.cpp shm/groups.cpp
+    shm/ids.cpp shm/pages.cpp shm/sweep.cpp
+    api/consumer.cpp api/message.cpp api/producer.cpp api/receiver.cpp api/sender.cpp)
+set(log_sources
+    log/appender.cpp log/catalog.cpp log/checkpoint.cpp log/config.cpp log/reader.cpp
+    log/scanner.cpp log/state_file.cpp log/store.cpp log/tail.cpp log/verify.cpp)
+set(persist_sources
+    shm/names.cpp shm/peers.cpp shm/segment.cpp
+    persist/administer.cpp persist/checkpointer.cpp persist/committer.cpp persist/compactor.cpp
+    persist/errand.cpp persist/janitor.cpp persist/open.cpp persist/persister.cpp
+    persist/restore.cpp persist/segment_file.cpp persist/settings.cpp persist/site.cpp
+    persist/source.cpp persist/space.cpp persist/standby.cpp)
+set(api_sources
+    api/census.cpp api/core.cpp api/inspector.cpp api/manual_time.cpp api/queue.cpp api/reader.cpp
+    api/watcher.cpp)
+
+# shmq_add_core(TARGET PART...): an object library of some of the lists above. Each list is compiled
+# as one unit, which is quicker and lets the fast path be inlined across its files.
+function(shmq_add_core target)
+  add_library(${target} OBJECT)
+  set(directory ${PROJECT_SOURCE_DIR}/src)
+  foreach(part IN LISTS ARGN)
+    get_directory_property(sources DIRECTORY ${directory} DEFINITION ${part}_sources)
+    list(TRANSFORM sources PREPEND ${directory}/)
+    target_sources(${target} PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${part})
+  endforeach()
+  shmq_configure_target(${target})
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include ${directory})
+  target_compile_definitions(${target} PRIVATE SHMQ_VERSION="${PROJECT_VERSION}")
+  target_compile_options(${target} PUBLIC
+    $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mcx16>
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endfunction()
+
+shmq_add_core(shmq_objects kernel plumbing fast_path log persist api)
+target_include_directories(shmq_objects SYSTEM PRIVATE ${Boost_INCLUDE_DIRS}
+                           ${shmq_headers_INCLUDE_DIRS} ${liburing_INCLUDE_DIRS})
+
+add_library(shmq $<TARGET_OBJECTS:shmq_objects>)
 add_library(shmq::shmq ALIAS shmq)
-target_include_directories(shmq INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_compile_features(shmq INTERFACE cxx_std_20)
+target_include_directories(shmq PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(shmq PUBLIC cxx_std_20)
+target_link_libraries(shmq PRIVATE PkgConfig::liburing Threads::Threads)

@@ -1,0 +1,58 @@
+#include "api/core.hpp"
+
+#include "api/manual_time.hpp"
+#include "persist/open.hpp"
+#include "persist/source.hpp"
+
+namespace shmq::api {
+
+void rethrow_named(const std::filesystem::path& queue, const Error& error) {
+  throw Error(error.code(), text("queue {}: {}", quote(queue.native()), error.what()),
+              error.maybe_sent());
+}
+
+void fail_empty_handle() {
+  fail(Errc::invalid, "this shmq handle is empty or was moved from; use the one that holds it now");
+}
+
+void Core::fail_forked() {
+  fail(Errc::forked, "this handle was inherited through fork(); open the queue again in the child");
+}
+
+Core::Core(std::filesystem::path path, std::shared_ptr<persist::Persister> persister,
+           Duration close_timeout)
+    : path_(std::move(path)),
+      persister_(std::move(persister)),
+      site_(&persister_->site()),
+      close_timeout_(close_timeout) {}
+
+std::shared_ptr<Core> Core::open(const std::filesystem::path& path, const QueueOptions& options,
+                                 std::vector<std::string>* losses) {
+  return naming(path, [&] {
+    auto persister = persist::Persister::attach(persist::open_site(path, options, losses), options);
+    std::shared_ptr<Core> core(new Core(path, std::move(persister), options.close_timeout),
+                               [](const Core* closed) {
+                                 if (!closed->is_inherited()) delete closed;
+                               });
+    persist::configure(core->site(), options);
+    if (options.clock) Access::time(*options.clock).drive(core);
+    return core;
+  });
+}
+
+Offset Core::resolve(Start start) const {
+  persist::Source source(*site_);
+  if (start.kind() == Start::Kind::oldest) return source.oldest();
+
+  // A cursor must never be saved ahead of the log, so what was sent has to be synced first.
+  const Offset head = source.ring().head();
+  if (start.kind() == Start::Kind::offset && start.offset() > head) {
+    fail(Errc::invalid, "offset {} is beyond its end; give one from 0 to {}", start.offset(), head);
+  }
+  const Offset limit = start.kind() == Start::Kind::offset ? start.offset() : head;
+  persister_->await_synced(limit, os::Deadline(forever));
+  if (start.kind() != Start::Kind::time) return limit;
+  return source.first_sent_at(Duration(start.time().time_since_epoch()).count());
+}
+
+}  // namespace shmq::api

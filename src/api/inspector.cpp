@@ -1,0 +1,110 @@
+#include "api/census.hpp"
+#include "api/core.hpp"
+#include "log/verify.hpp"
+#include "persist/open.hpp"
+#include "persist/segment_file.hpp"
+#include "persist/source.hpp"
+
+namespace shmq {
+namespace {
+
+template <class Look>
+auto observe(const std::filesystem::path& path, Look look) {
+  return api::naming(path, [&] { return look(*persist::observe_site(path)); });
+}
+
+/// A segment is claimed if the directory that it was made for still names it. One with processes
+/// attached belongs to a directory that was moved, or that lies in another container.
+std::optional<OrphanSegment> as_orphan(const os::Directory& directory, const std::string& name) {
+  const std::optional<os::File> file = directory.open_file(name, os::Access::read);
+  if (!file || file->is_locked(0, 1)) return std::nullopt;
+  const std::optional<shm::Identity> identity = shm::Segment::identify(*file);
+  if (!identity) return std::nullopt;
+
+  const OrphanSegment orphan{directory.path() / name, identity->path.data(),
+                             identity->durable != 0 ? Durability::disk : Durability::memory,
+                             file->status().size};
+  const std::optional<os::Directory> queue = std::filesystem::is_regular_file(orphan.queue)
+                                                 ? std::nullopt
+                                                 : os::Directory::open(orphan.queue);
+  const auto lock_file = queue ? queue->open_file(log::lock_name, os::Access::read) : std::nullopt;
+  if (lock_file && lock_file->status().identity == identity->lock_file &&
+      log::read_nonce(*lock_file) == identity->nonce) {
+    return std::nullopt;
+  }
+  return orphan;
+}
+
+}  // namespace
+
+Inspector Inspector::open(const std::filesystem::path& path) {
+  api::naming(path, [&] { persist::find_queue(path); });
+  return Inspector(path);
+}
+
+QueueStatus Inspector::status() const {
+  return observe(path_, [](const persist::Site& site) { return api::queue_status(site, 0); });
+}
+
+std::vector<PendingMessage> Inspector::pending(std::string_view group, MessageState state,
+                                               std::size_t limit) const {
+  return observe(path_, [&](const persist::Site& site) {
+    return api::pending_messages(site, api::find_group(site, group), state, limit);
+  });
+}
+
+std::optional<Record> Inspector::read(Offset offset) const {
+  return observe(path_, [&](const persist::Site& site) -> std::optional<Record> {
+    persist::Source source(site);
+    if (offset >= source.ring().visible_end()) return std::nullopt;
+    // In a memory queue, only its slot knows where a straggler lies.
+    shm::Location location = source.ring().locate(offset);
+    if (location == shm::nowhere && !site.segment.durable()) {
+      shm::Groups(site.segment).survey(offset, [&](const shm::Group::Occupant& found) {
+        if (found.offset == offset) location = found.location;
+      });
+    }
+    Record record;
+    const persist::Lookup lookup = source.read(offset, location, api::Access::content(record));
+    if (lookup.outcome == persist::Lookup::damaged) {
+      fail(Errc::damaged, "{}; restore it from a backup",
+           source.describe_damage(offset, offset + 1));
+    }
+    if (lookup.outcome != persist::Lookup::found) return std::nullopt;
+    return record;
+  });
+}
+
+Verification Inspector::verify() const {
+  return api::naming(path_, [&] {
+    const auto [directory, config] = persist::find_queue(path_);
+    return log::verify({directory, config}, config.settings.durability == Durability::disk);
+  });
+}
+
+std::vector<OrphanSegment> find_orphan_segments(const std::filesystem::path& segment_dir) {
+  const std::optional<os::Directory> directory = os::Directory::open(segment_dir);
+  if (!directory)
+    fail(Errc::not_found, "{} does not exist; check the path", quote(segment_dir.native()));
+  std::vector<std::string> names = directory->list();
+  std::sort(names.begin(), names.end());
+  std::vector<OrphanSegment> orphans;
+  for (const std::string& name : names) {
+    try {
+      if (!name.starts_with(persist::segment_prefix)) continue;
+      if (const auto orphan = as_orphan(*directory, name)) orphans.push_back(*orphan);
+    } catch (const std::system_error&) {
+      // What this user cannot look into is not known to be an orphan.
+    }
+  }
+  return orphans;
+}
+
+bool remove_orphan_segment(const OrphanSegment& segment) {
+  const std::optional<os::Directory> directory = os::Directory::open(segment.path.parent_path());
+  if (!directory || !as_orphan(*directory, segment.path.filename())) return false;
+  directory->unlink(segment.path.filename());
+  return true;
+}
+
+}  // namespace shmq

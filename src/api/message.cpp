@@ -1,0 +1,122 @@
+#include "api/receipt.hpp"
+
+namespace shmq {
+namespace {
+
+using api::Receipt;
+using Stage = Receipt::Stage;
+
+const wire::Message& or_empty(const std::unique_ptr<api::Content>& content) {
+  static const wire::Message empty;
+  return content ? *content : empty;
+}
+
+/// Runs `change` on an open receipt, and moves it to `next` if that succeeds.
+template <class Change>
+bool settle(const std::unique_ptr<Receipt>& handle, Stage next, Change change) {
+  if (!handle || handle->stage == Stage::none) return false;
+  Receipt& receipt = *handle;
+  const api::Core& core = *receipt.membership->core;
+  return core.run([&] {
+    if (receipt.stage != Stage::open) return receipt.stage == Stage::acked && next == Stage::acked;
+    if (!change(receipt.membership->group, receipt, core.site().time())) return false;
+    receipt.stage = next;
+    return true;
+  });
+}
+
+bool requeue(const std::unique_ptr<Receipt>& handle, Duration delay, bool counts_as_attempt) {
+  return settle(handle, Stage::returned, [&](auto& group, auto& receipt, auto& time) {
+    return group.requeue(receipt.delivery, time.after(shm::to_millis(delay)), counts_as_attempt);
+  });
+}
+
+}  // namespace
+
+void api::Membership::fail_removed() const {
+  fail(Errc::removed, "the group {} was removed; make a new consumer to create it again",
+       quote(name));
+}
+
+Record::Record() noexcept = default;
+Record::Record(Record&&) noexcept = default;
+Record& Record::operator=(Record&&) noexcept = default;
+Record::~Record() = default;
+
+std::string_view Record::body() const noexcept { return or_empty(content_).body(); }
+std::string_view Record::key() const noexcept { return or_empty(content_).extras().key; }
+std::string_view Record::dedup_id() const noexcept { return or_empty(content_).extras().dedup_id; }
+bool Record::tombstone() const noexcept { return or_empty(content_).extras().tombstone; }
+Offset Record::offset() const noexcept { return or_empty(content_).offset(); }
+
+TimePoint Record::sent_at() const noexcept {
+  return TimePoint(os::Nanoseconds(or_empty(content_).sent_at_ns()));
+}
+
+std::vector<Header> Record::headers() const {
+  std::vector<Header> headers;
+  for (wire::Decoder in(or_empty(content_).extras().headers); !in.done();) {
+    headers.push_back({in.get_bytes(), in.get_bytes()});
+  }
+  return headers;
+}
+
+std::optional<std::string_view> Record::header(std::string_view name) const noexcept {
+  for (wire::Decoder in(or_empty(content_).extras().headers); !in.done();) {
+    const Header header{in.get_bytes(), in.get_bytes()};
+    if (header.name == name) return header.value;
+  }
+  return std::nullopt;
+}
+
+Message::Message() noexcept = default;
+Message::Message(Message&&) noexcept = default;
+Message& Message::operator=(Message&&) noexcept = default;
+Message::~Message() = default;
+
+std::uint32_t Message::attempts() const noexcept {
+  if (!receipt_ || receipt_->stage == Stage::none) return 0;
+  return static_cast<std::uint32_t>(receipt_->delivery.word.attempts);
+}
+
+Duration Message::time_left() const noexcept {
+  if (!receipt_ || receipt_->stage != Stage::open) return {};
+  const api::Core& core = *receipt_->membership->core;
+  if (core.is_inherited()) return {};
+  // Deadlines are rounded up, and that is not to be counted on.
+  const shm::Millis left = core.site().time().until(receipt_->delivery.word.time);
+  return shm::to_duration(std::min(left, receipt_->visibility));
+}
+
+bool Message::ack() {
+  return settle(receipt_, Stage::acked,
+                [](auto& group, auto& receipt, auto&) { return group.ack(receipt.delivery); });
+}
+
+bool Message::touch() {
+  return settle(receipt_, Stage::open, [](auto& group, Receipt& receipt, auto& time) {
+    const Duration touch_cap = os::Nanoseconds(group.state().touch_cap_ns.load());
+    const shm::Millis cap = std::min(shm::never, receipt.delivered_at + shm::to_millis(touch_cap));
+    if (time.reached(cap)) return false;
+    const shm::Millis deadline = std::max<shm::Millis>(
+        receipt.delivery.word.time, std::min(cap, time.after(receipt.visibility)));
+    if (!group.touch(receipt.delivery, deadline)) return false;
+    receipt.delivery.word.time = deadline;
+    return true;
+  });
+}
+
+bool Message::nack(Duration delay) { return requeue(receipt_, delay, true); }
+bool Message::release(Duration delay) { return requeue(receipt_, delay, false); }
+
+bool Message::reject(std::string_view reason) {
+  return settle(receipt_, Stage::returned, [&](auto& group, auto& receipt, auto&) {
+    if (reason.size() > limits::reason_bytes) {
+      fail(Errc::too_large, "the reason is {} bytes, and the limit is {}; shorten it",
+           reason.size(), limits::reason_bytes);
+    }
+    return group.reject(receipt.delivery, reason);
+  });
+}
+
+}  // namespace shmq

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "api/receipt.hpp"
+#include "api/waiting.hpp"
+#include "api/watcher.hpp"
+#include "persist/source.hpp"
+
+namespace shmq::api {
+
+/// The body of a Consumer.
+class Receiver {
+ public:
+  Receiver(std::shared_ptr<const Membership> membership, const ConsumerOptions& options);
+  Receiver(const Receiver&) = delete;
+  Receiver& operator=(const Receiver&) = delete;
+  ~Receiver() { end_watcher(watcher_, core()); }
+
+  [[nodiscard]] const Core& core() const { return *membership_->core; }
+
+  bool receive(Message& into, Duration timeout, const std::stop_token* stop = nullptr);
+  std::size_t receive_batch(std::span<Message> into, Duration timeout);
+  int fd();
+
+ private:
+  enum class Taken : std::uint8_t { message, nothing, no_slot };
+
+  bool try_receive(wire::Message& content, Receipt& receipt);
+  bool await(wire::Message& content, Receipt& receipt, Duration timeout,
+             const std::stop_token* stop);
+  Taken take_next(wire::Message& content, Receipt& receipt);
+  bool take_due(wire::Message& content, Receipt& receipt);
+  /// Returns false if there is no slot for even the first.
+  bool set_aside_damaged(Offset first, Offset end);
+  [[noreturn]] static void fail_damaged(std::string_view damage);
+
+  std::shared_ptr<const Membership> membership_;
+  const shm::Group* group_;
+  const shm::Segment* segment_;
+  shm::PeerId self_;
+  std::optional<shm::Millis> own_visibility_;
+  Duration spin_;
+  bool has_spare_core_;
+  bool ordered_;
+
+  // Two, so that a retry from far back does not lose the cursor's place in the log.
+  persist::Source next_source_;
+  persist::Source due_source_;
+  GroupWait wait_;
+  std::uint32_t vacant_rover_ = 0;
+  std::uint32_t due_rover_ = 0;
+  bool new_goes_first_ = false;
+  std::optional<Error> deferred_;
+  std::unique_ptr<Watcher> watcher_;
+};
+
+}  // namespace shmq::api

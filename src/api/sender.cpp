@@ -1,0 +1,370 @@
+#include "api/sender.hpp"
+
+#include "log/format.hpp"
+#include "shm/sweep.hpp"
+
+namespace shmq::api {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t envelope_size = sizeof(wire::Envelope);
+
+[[noreturn]] void fail_no_room() {
+  fail(Errc::timed_out,
+       "there was no room in its ring in time, and nothing was sent; let the consumers or the disk "
+       "catch up, or raise the timeout");
+}
+
+[[noreturn]] void rethrow_maybe_sent(const Error& error) {
+  throw Error(error.code(), error.what(), true);
+}
+
+void check_limit(std::string_view what, std::size_t size, std::size_t limit) {
+  if (size > limit)
+    fail(Errc::too_large, "{} is {}, and the limit is {}; send less", what, size, limit);
+}
+
+/// Runs a clean-up at the end of its scope, unless it is dismissed.
+template <class Undo>
+class Rollback {
+ public:
+  explicit Rollback(Undo undo) : undo_(undo) {}
+  Rollback(const Rollback&) = delete;
+  Rollback& operator=(const Rollback&) = delete;
+  ~Rollback() {
+    if (!dismissed_) undo_();
+  }
+  void dismiss() { dismissed_ = true; }
+
+ private:
+  Undo undo_;
+  bool dismissed_ = false;
+};
+
+}  // namespace
+
+Lease::Lease(std::shared_ptr<Core> core, std::size_t size, std::optional<shm::Pages::Room> room)
+    : core_(std::move(core)),
+      size_(size),
+      room_(room),
+      room_bytes_(envelope_size + size),
+      private_bytes_(room ? nullptr : std::make_unique_for_overwrite<char[]>(size)),
+      data_(room ? shm::Pages(core_->site().segment).address(room->location) + envelope_size
+                 : private_bytes_.get()) {}
+
+Lease::~Lease() {
+  if (room_ && !core_->is_inherited()) shm::Pages(core_->site().segment).abandon(*room_);
+}
+
+Sender::Sender(std::shared_ptr<Core> core, std::string name)
+    : core_(std::move(core)),
+      segment_(&core_->site().segment),
+      header_(&segment_->header()),
+      self_(core_->self()),
+      ring_(*segment_),
+      pages_(*segment_),
+      ids_(*segment_),
+      name_(std::move(name)),
+      known_head_(ring_.mark()) {
+  if (!name_.empty()) ids_.add_producer(self_, name_);
+}
+
+void Sender::check_size(std::size_t size) const {
+  const std::uint64_t limit = header_->tunables.max_message_bytes.load();
+  if (size > limit) {
+    fail(Errc::too_large,
+         "the message is too large: {} bytes, and the limit is {}; send less, or raise "
+         "max_message_bytes",
+         size, limit);
+  }
+}
+
+bool Sender::is_plain(const SendOptions& options) const {
+  return options.key.empty() && options.dedup_id.empty() && options.delay <= 0s &&
+         options.headers.empty() && !options.sequence && !options.tombstone && name_.empty();
+}
+
+void Sender::check(std::string_view body, const SendOptions& options) const {
+  check_size(body.size());
+  if (is_plain(options)) return;
+  check_limit("the size of the key", options.key.size(), limits::key_bytes);
+  check_limit("the size of the dedup id", options.dedup_id.size(), limits::dedup_id_bytes);
+  check_limit("the number of headers", options.headers.size(), limits::headers);
+  std::size_t header_bytes = 0;
+  for (const Header& header : options.headers)
+    header_bytes += header.name.size() + header.value.size();
+  check_limit("the size of the headers", header_bytes, limits::header_bytes);
+  if (options.sequence.has_value() == name_.empty()) {
+    fail(Errc::invalid, "a sequence and a named producer go together; give both or neither");
+  }
+  if (options.tombstone && options.key.empty()) {
+    fail(Errc::invalid, "a tombstone has no key; give the key that it is to delete");
+  }
+}
+
+wire::Extras Sender::encode(const SendOptions& options) {
+  headers_.clear();
+  for (const Header& header : options.headers) wire::put(headers_, header.name, header.value);
+  const shm::Millis delay = shm::to_millis(options.delay);
+  const wire::Extras extras{options.key,
+                            options.dedup_id,
+                            headers_,
+                            name_,
+                            options.sequence.value_or(0),
+                            delay,
+                            delay != 0 ? segment_->time().after(delay) : 0,
+                            options.tombstone};
+  wire::encode(extras, extras_);
+  if (delay != 0) header_->delays_until.raise(extras.due_ms);
+  if (extras.has_identity() && header_->ids_used.load() == 0) header_->ids_used.store(1);
+  return extras;
+}
+
+bool Sender::admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_wait) {
+  for (bool tidied = false;; tidied = true) {
+    if (const int error_number = header_->log_error.load(); error_number != 0) {
+      throw system_fault(error_number, "write its log");
+    }
+    if (header_->admitted_bytes.add(bytes) <= header_->allowed_bytes.load()) return true;
+    header_->admitted_bytes.subtract(bytes);
+    if (tidied) {
+      const std::uint64_t max_bytes = header_->tunables.max_bytes.load();
+      fail(Errc::full, "it is full, and nothing was sent; let the slowest group catch up, or {}",
+           max_bytes == unlimited
+               ? "free some disk space"
+               : text("raise max_bytes ({}) or free some disk space", max_bytes));
+    }
+    // The room may only be waiting to be counted, or be taken up by history.
+    header_->refused_bytes.raise(bytes);
+    const persist::Errand tidy(core_->site(), header_->tidy);
+    if (!tidy.await(tidy.ask(), may_wait ? deadline : os::Deadline(100ms), "make room"))
+      return false;
+  }
+}
+
+template <class Attempt>
+auto Sender::with_room(const os::Deadline& deadline, Attempt attempt) -> decltype(attempt()) {
+  const bool durable = segment_->durable();
+  os::Bell& progress = durable ? header_->visible : header_->finished;
+  if (auto done = attempt()) return done;
+  for (unsigned round = 0;; ++round) {
+    // Busy consumers make room during a short nap, without paying for a wake.
+    const bool to_be_woken = durable || round >= 3;
+    const std::uint32_t ticket = to_be_woken ? progress.arm() : 0;
+    durable ? header_->published.ring() : shm::sweep(*segment_);
+    if (auto done = attempt(); done || deadline.passed()) return done;
+    core_->site().check_not_removed();
+    if (const int error_number = header_->log_error.load(); error_number != 0) {
+      throw system_fault(error_number, "write its log");
+    }
+    if (!durable) os::sleep_for(std::min<os::Nanoseconds>(deadline.left(), 200us));
+    if (to_be_woken) progress.sleep(ticket, std::min(deadline.left(), os::Bell::longest_nap));
+  }
+}
+
+std::optional<Offset> Sender::find_original(Offset head, const wire::Extras& identity) {
+  ids_.catch_up(head, scratch_);
+  return ids_.find_original(identity);
+}
+
+std::optional<Sender::Placed> Sender::publish(shm::Location location,
+                                              const wire::Extras* identity) {
+  while (true) {
+    const Offset head = known_head_ = ring_.head_from(known_head_);
+    if (identity != nullptr) {
+      if (const auto original = find_original(head, *identity)) return Placed{*original, false};
+    }
+    if (!ring_.has_room_for(head)) return std::nullopt;
+    if (ring_.publish(head, {location, identity != nullptr})) return Placed{known_head_++, true};
+  }
+}
+
+std::optional<Sender::Placed> Sender::place(const Draft& draft) {
+  Lease* const lease = draft.lease != nullptr && draft.lease->room_ ? draft.lease : nullptr;
+  if (lease != nullptr) {
+    if (!pages_.extend(self_, *lease->room_, lease->room_bytes_, draft.size)) return std::nullopt;
+    lease->room_bytes_ = draft.size;
+  }
+  const std::optional<shm::Pages::Room> room =
+      lease != nullptr ? lease->room_ : pages_.claim(self_, last_page_, draft.size);
+  if (!room) return std::nullopt;
+  Rollback unclaim([&] {
+    if (lease == nullptr) pages_.abandon(*room);
+  });
+
+  // The body goes first, so that the clock is read while its cache lines are on their way.
+  if (lease == nullptr) pages_.write(room->location, envelope_size, draft.body);
+  pages_.write(room->location, envelope_size + draft.body.size(), extras_);
+  const wire::Envelope envelope{segment_->time().wall_ns(),
+                                static_cast<std::uint32_t>(draft.body.size()),
+                                static_cast<std::uint32_t>(extras_.size())};
+  std::memcpy(pages_.address(room->location), &envelope, sizeof envelope);
+
+  const std::optional<Placed> placed = publish(room->location, draft.identity);
+  if (placed && placed->is_new) {
+    unclaim.dismiss();
+    pages_.commit(*room, placed->offset);
+    last_page_ = room->last_page;
+    if (lease != nullptr) lease->room_.reset();
+  }
+  return placed;
+}
+
+std::optional<Offset> Sender::submit(std::string_view body, const SendOptions& options,
+                                     Lease* lease, const os::Deadline& deadline, bool may_wait) {
+  extras_.clear();
+  std::optional<wire::Extras> extras;
+  if (!is_plain(options)) extras = encode(options);
+  const Draft draft{body, lease, extras && extras->has_identity() ? &*extras : nullptr,
+                    envelope_size + body.size() + extras_.size()};
+
+  std::optional<Placed> placed;
+  // A duplicate needs no room, so it succeeds on a full queue too.
+  if (draft.identity != nullptr) {
+    if (const auto original = find_original(ring_.head(), *extras)) placed = {*original, false};
+  }
+  if (!placed) {
+    const std::uint64_t cost = segment_->durable() ? log::record_size(draft.size) : 0;
+    if (cost != 0 && !admit(cost, deadline, may_wait)) return std::nullopt;
+    Rollback refund([&] { header_->admitted_bytes.subtract(cost); });
+    placed = with_room(deadline, [&] { return place(draft); });
+    if (cost == 0 || (placed && placed->is_new)) refund.dismiss();
+    if (!placed) return std::nullopt;
+  }
+  // Pairs with the watcher's load.
+  sent_end_.store_release(std::max(sent_end_.load(), placed->offset + 1));
+  if (draft.identity != nullptr) {
+    try {
+      // The id's window starts when it is indexed.
+      ids_.catch_up(placed->offset + 1, scratch_);
+    } catch (const Error& error) {
+      rethrow_maybe_sent(error);
+    }
+  }
+  return placed->offset;
+}
+
+void Sender::announce() const {
+  if (segment_->durable()) return header_->published.ring();
+  shm::Groups(*segment_).announce_messages();
+}
+
+std::optional<Offset> Sender::send(std::string_view body, const SendOptions& options, Wait wait,
+                                   Lease* lease) {
+  check(body, options);
+  const bool may_wait = wait != Wait::for_nothing;
+  const os::Deadline deadline(may_wait ? options.timeout : Duration());
+  const std::optional<Offset> offset = submit(body, options, lease, deadline, may_wait);
+  if (!offset && may_wait) fail_no_room();
+  if (wait == Wait::for_disk && segment_->durable()) {
+    flush(*offset + 1, deadline);
+    return offset;
+  }
+  announce();
+  if (!offset) wants_room_.store(1);
+  if (watcher_) watcher_->arm();
+  return offset;
+}
+
+Offset Sender::send(Lease& lease, const SendOptions& options, Wait wait) {
+  if (lease.core_ != core_) {
+    fail(Errc::invalid, "the loan is from another Queue object; send it through that one");
+  }
+  return *send({lease.data(), lease.size()}, options, wait, &lease);
+}
+
+std::vector<Offset> Sender::send_batch(std::span<const Outgoing> batch) {
+  Duration timeout = forever;
+  for (const Outgoing& message : batch) {
+    check(message.body, message.options);
+    timeout = std::min(timeout, message.options.timeout);
+  }
+  const os::Deadline deadline(timeout);
+  std::vector<Offset> offsets;
+  offsets.reserve(batch.size());
+  try {
+    for (const Outgoing& message : batch) {
+      const auto offset = submit(message.body, message.options, nullptr, deadline, true);
+      if (!offset) fail_no_room();
+      offsets.push_back(*offset);
+      if (!segment_->durable()) announce();
+    }
+  } catch (const Error& error) {
+    announce();
+    if (offsets.empty()) throw;
+    throw Error(error.code(), text("after {} of the batch: {}", offsets.size(), error.what()),
+                true);
+  }
+  flush(sent_end(), deadline);
+  return offsets;
+}
+
+std::unique_ptr<Lease> Sender::loan(std::size_t size, Duration timeout) {
+  check_size(size);
+  const std::size_t bytes = envelope_size + size;
+  auto lease = with_room(os::Deadline(timeout), [&]() -> std::unique_ptr<Lease> {
+    std::optional<shm::Pages::Room> room = pages_.claim_unbroken(self_, bytes);
+    if (room) return std::make_unique<Lease>(core_, size, room);
+    room = pages_.claim(self_, shm::Pages::no_page, bytes);
+    if (!room) return nullptr;
+    pages_.abandon(*room);
+    return std::make_unique<Lease>(core_, size, std::nullopt);
+  });
+  if (!lease) fail_no_room();
+  return lease;
+}
+
+void Sender::flush(Offset end, const os::Deadline& deadline) {
+  try {
+    if (!core_->persister().await_synced(end, deadline)) {
+      fail(Errc::timed_out,
+           "the message did not reach the disk in time, and still may; resend with a dedup_id, or "
+           "raise the timeout");
+    }
+  } catch (const Error& error) {
+    rethrow_maybe_sent(error);
+  }
+}
+
+Offset Sender::poll_synced() {
+  if (watcher_) watcher_->clear();
+  const int error_number = header_->log_error.load();
+  const Offset synced = ring_.visible_end();
+  reported_.store(synced);
+  if (synced >= sent_end()) return synced;
+  if (watcher_) watcher_->arm();
+  if (error_number != 0) rethrow_maybe_sent(system_fault(error_number, "write its log"));
+  return synced;
+}
+
+int Sender::fd() {
+  if (watcher_) return watcher_->fd();
+  os::Bell& bell = header_->visible;
+  watcher_ = std::make_unique<Watcher>(bell, [this, &bell](const Watcher::Stop& stop) {
+    const auto has_news = [&] {
+      const Offset reported = reported_.load();
+      return stop.load() != 0 || header_->removed.load() != 0 ||
+             (reported < sent_end() && ring_.visible_end() > reported);
+    };
+    // Neither room nor a failing disk is worth a wake of its own, so those are looked at in turns.
+    while (!bell.await(os::Deadline(wants_room_.load() != 0 ? 1ms : 250ms), has_news) &&
+           wants_room_.load() == 0 && header_->log_error.load() == 0) {
+    }
+    wants_room_.store(0);
+  });
+  if (reported_.load() < sent_end() || wants_room_.load() != 0) watcher_->arm();
+  return watcher_->fd();
+}
+
+std::optional<std::uint64_t> Sender::last_sequence() {
+  if (name_.empty()) fail(Errc::invalid, "this producer has no name; use Queue::producer(name)");
+  ids_.catch_up(ring_.head(), scratch_);
+  const std::optional<shm::Named> entry = ids_.producers().find(name_);
+  const shm::Sequence latest = entry ? ids_.producer(*entry).latest.load() : shm::Sequence{};
+  if (latest.end == 0) return std::nullopt;
+  core_->persister().await_synced(latest.end, os::Deadline(forever));
+  return latest.number;
+}
+
+}  // namespace shmq::api

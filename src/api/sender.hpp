@@ -1,0 +1,108 @@
+#pragma once
+
+#include "api/core.hpp"
+#include "api/watcher.hpp"
+#include "shm/ids.hpp"
+
+namespace shmq::api {
+
+/// The body of a Loan: pages in one piece, or private memory while stragglers leave no such piece.
+class Lease {
+ public:
+  Lease(std::shared_ptr<Core> core, std::size_t size, std::optional<shm::Pages::Room> room);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  [[nodiscard]] char* data() const { return core_->is_inherited() ? nullptr : data_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  friend class Sender;
+
+  std::shared_ptr<Core> core_;
+  std::size_t size_;
+  std::optional<shm::Pages::Room> room_;
+  std::size_t room_bytes_;
+  std::unique_ptr<char[]> private_bytes_;
+  char* data_;
+};
+
+/// The body of a Producer.
+class Sender {
+ public:
+  Sender(std::shared_ptr<Core> core, std::string name);
+  Sender(const Sender&) = delete;
+  Sender& operator=(const Sender&) = delete;
+  ~Sender() { end_watcher(watcher_, *core_); }
+
+  [[nodiscard]] const Core& core() const { return *core_; }
+
+  enum class Wait : std::uint8_t { for_nothing, for_room, for_disk };
+
+  /// Returns nothing only with Wait::for_nothing.
+  std::optional<Offset> send(std::string_view body, const SendOptions& options, Wait wait,
+                             Lease* lease = nullptr);
+  Offset send(Lease& lease, const SendOptions& options, Wait wait);
+  std::vector<Offset> send_batch(std::span<const Outgoing> batch);
+  std::unique_ptr<Lease> loan(std::size_t size, Duration timeout);
+
+  /// Faults say that the messages may have been sent.
+  void flush(Offset end, const os::Deadline& deadline);
+  [[nodiscard]] Offset sent_end() const { return sent_end_.load(); }
+  Offset poll_synced();
+  int fd();
+  std::optional<std::uint64_t> last_sequence();
+
+ private:
+  struct Draft {
+    std::string_view body;
+    Lease* lease;
+    const wire::Extras* identity;  ///< Set if it has to be checked for duplicates.
+    std::size_t size;
+  };
+  struct Placed {
+    Offset offset;
+    bool is_new;
+  };
+
+  void check_size(std::size_t size) const;
+  void check(std::string_view body, const SendOptions& options) const;
+  [[nodiscard]] bool is_plain(const SendOptions& options) const;
+  wire::Extras encode(const SendOptions& options);
+
+  /// Publishes, and tells nobody.
+  std::optional<Offset> submit(std::string_view body, const SendOptions& options, Lease* lease,
+                               const os::Deadline& deadline, bool may_wait);
+  std::optional<Placed> place(const Draft& draft);
+  std::optional<Placed> publish(shm::Location location, const wire::Extras* identity);
+  std::optional<Offset> find_original(Offset head, const wire::Extras& identity);
+  bool admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_wait);
+  void announce() const;
+  /// Calls `attempt` until it succeeds or the deadline passes, and looks for room in between.
+  template <class Attempt>
+  auto with_room(const os::Deadline& deadline, Attempt attempt) -> decltype(attempt());
+
+  std::shared_ptr<Core> core_;
+  const shm::Segment* segment_;
+  shm::Header* header_;
+  shm::PeerId self_;
+  shm::Ring ring_;
+  shm::Pages pages_;
+  shm::Ids ids_;
+  std::string name_;
+
+  Offset known_head_;
+  std::uint32_t last_page_ = shm::Pages::no_page;
+  std::string headers_;
+  std::string extras_;
+  std::string scratch_;
+
+  // The watcher's thread reads these.
+  os::Atomic<Offset> sent_end_;
+  os::Atomic<Offset> reported_;
+  os::Atomic<std::uint32_t> wants_room_;
+  std::unique_ptr<Watcher> watcher_;
+};
+
+}  // namespace shmq::api

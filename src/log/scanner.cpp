@@ -1,0 +1,102 @@
+#include "log/scanner.hpp"
+
+#include "os/fault.hpp"
+
+namespace shmq::log {
+namespace {
+
+constexpr std::size_t probe_bytes = 8 << 10;
+constexpr std::size_t stream_bytes = 256 << 10;
+constexpr std::uint64_t read_ahead_bytes = 4 << 20;
+
+}  // namespace
+
+os::File Scanner::open() const {
+  std::optional<os::File> file = store_->directory().open_file(name_, os::Access::read);
+  if (!file) fail(Errc::not_found, "{} was deleted while it was being read; try again", name_);
+  return std::move(*file);
+}
+
+std::string_view Scanner::window(std::uint64_t position, std::size_t size) {
+  if (position < buffer_at_ || position + size > buffer_at_ + filled_) {
+    const os::File file = open();
+    const bool streaming = position >= buffer_at_ && position <= buffer_at_ + filled_ + probe_bytes;
+    read_size_ = std::clamp(streaming ? read_size_ * 2 : 0, probe_bytes, stream_bytes);
+    if (size > stream_bytes) {
+      // Allocate for what the file holds, and not for what a header claims.
+      const std::uint64_t file_size = file.status().size;
+      size = std::min(size, file_size - std::min(file_size, position));
+    }
+    const std::size_t wanted = std::max(size + sizeof(RecordHeader), read_size_);
+    if (wanted > capacity_) {
+      buffer_ = std::make_unique_for_overwrite<char[]>(wanted);
+      capacity_ = wanted;
+    }
+    // The kernel's own read-ahead starts afresh with each open.
+    const std::uint64_t step = position / read_ahead_bytes;
+    if (read_size_ == stream_bytes && step != (position + wanted) / read_ahead_bytes) {
+      file.read_ahead((step + 1) * read_ahead_bytes, 2 * read_ahead_bytes);
+    }
+    filled_ = 0;
+    buffer_at_ = position;
+    filled_ = file.read(position, {buffer_.get(), wanted});
+  }
+  return {buffer_.get() + (position - buffer_at_), buffer_.get() + filled_};
+}
+
+std::optional<Scanner::Record> Scanner::next(std::uint64_t from, std::uint64_t limit) {
+  for (std::uint64_t position = from; position < limit; position += record_alignment) {
+    const std::string_view bytes = window(position, sizeof(RecordHeader));
+    RecordHeader header{};
+    if (bytes.size() < sizeof header) break;
+    std::memcpy(&header, bytes.data(), sizeof header);
+    if (header.kind >= Kind::message && header.kind <= Kind::checkpoint &&
+        header.header_check == header_check(header, salt_, position)) {
+      return Record{position, header};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string_view> Scanner::payload(const Record& record) {
+  const std::size_t size = record_size(record.header.payload_size);
+  const std::string_view bytes = window(record.position, size).substr(0, size);
+  if (bytes.size() < size) return std::nullopt;
+  const std::string_view padded = bytes.substr(sizeof(RecordHeader));
+  if (payload_check(padded) != record.header.payload_check) return std::nullopt;
+  return padded.substr(0, record.header.payload_size);
+}
+
+Offset Scanner::end_offset(const Record& record) {
+  const Offset offset = record.header.offset;
+  if (record.header.kind == Kind::message) return offset + 1;
+  if (record.header.kind != Kind::gap) return offset;
+  return std::max(offset, wire::Decoder(payload(record).value_or("")).get<Offset>());
+}
+
+std::uint64_t Scanner::seek(Offset offset) {
+  std::uint64_t low = 0;
+  std::uint64_t high = open().status().size;
+  while (high - low > probe_bytes) {
+    const std::uint64_t middle = wire::round_up(low + (high - low) / 2, record_alignment);
+    const std::optional<Record> record = next(middle, high);
+    if (record && record->header.offset <= offset) {
+      low = record->position;
+      if (record->header.offset == offset) break;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+bool Scanner::is_blank_from(std::uint64_t position) {
+  while (true) {
+    const std::string_view bytes = window(position, 1);
+    if (bytes.empty()) return true;
+    if (bytes.find_first_not_of('\0') != std::string_view::npos) return false;
+    position += bytes.size();
+  }
+}
+
+}  // namespace shmq::log

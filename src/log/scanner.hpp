@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "log/format.hpp"
+#include "log/store.hpp"
+
+namespace shmq::log {
+
+/// Finds the records of one file. Any record can be recognised on its own, which gives random
+/// access without an index, and lets a scan go on after damage.
+///
+/// It opens the file for each read, so it never keeps a deleted one alive. Once the file is gone,
+/// calls throw Errc::not_found.
+class Scanner {
+ public:
+  Scanner(const Store& store, std::string name)
+      : store_(&store), name_(std::move(name)), salt_(store.salt_of(name_)) {}
+
+  struct Record {
+    std::uint64_t position;
+    RecordHeader header;
+
+    [[nodiscard]] std::uint64_t end() const { return position + record_size(header.payload_size); }
+  };
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  /// The first record with a sound header that starts in [from, limit).
+  std::optional<Record> next(std::uint64_t from, std::uint64_t limit = ~std::uint64_t{0});
+  /// Valid until the next call. Returns nothing if it is damaged.
+  std::optional<std::string_view> payload(const Record& record);
+  /// One past the last offset that a record of a log file accounts for.
+  Offset end_offset(const Record& record);
+
+  /// A position from which a short scan reaches the record of `offset`.
+  std::uint64_t seek(Offset offset);
+  /// Whether there are only zeros from `position` on.
+  bool is_blank_from(std::uint64_t position);
+
+ private:
+  [[nodiscard]] os::File open() const;
+  /// The buffered bytes from `position`: at least `size`, unless the file ends first.
+  std::string_view window(std::uint64_t position, std::size_t size);
+
+  const Store* store_;
+  std::string name_;
+  std::uint64_t salt_;
+
+  std::unique_ptr<char[]> buffer_;
+  std::size_t capacity_ = 0;
+  std::uint64_t buffer_at_ = 0;
+  std::size_t filled_ = 0;
+  std::size_t read_size_ = 0;
+};
+
+}  // namespace shmq::log

@@ -1,0 +1,67 @@
+#include "log/state_file.hpp"
+
+#include "log/scanner.hpp"
+#include "os/fault.hpp"
+
+namespace shmq::log {
+namespace {
+
+void add_twice(Appender& appender, std::uint64_t number, const Checkpoint& checkpoint) {
+  const std::string bytes = checkpoint.encode();
+  appender.add(Kind::checkpoint, number, bytes);
+  appender.add(Kind::checkpoint, number, bytes);
+}
+
+}  // namespace
+
+StateFile::StateFile(const Store& store, std::uint32_t epoch, const Checkpoint& whole) {
+  const std::string name = state_name(store.catalog().next_state_stamp(epoch));
+  store.create(name, epoch, [&](const os::File& draft) {
+    Appender appender(draft, store.salt_of(name));
+    add_twice(appender, 0, whole);
+    appender.flush();
+    first_checkpoint_bytes_ = appender.size();
+    return true;
+  });
+  store.sweep(store.catalog(), epoch);
+  file_ = store.directory().open_file(name, os::Access::write);
+  if (!file_) throw system_fault(ENOENT, text("open {}", name));
+  appender_.emplace(*file_, store.salt_of(name), first_checkpoint_bytes_, first_checkpoint_bytes_);
+}
+
+void StateFile::append(const Checkpoint& changes) {
+  add_twice(*appender_, count_++, changes);
+  appender_->sync(writer_, 64 << 10);
+}
+
+bool StateFile::is_long() const {
+  return appender_->size() > 3 * first_checkpoint_bytes_ + (1 << 20);
+}
+
+LoadedState load_state(const Store& store, const Catalog& catalog) {
+  LoadedState state;
+  if (catalog.state.empty()) {
+    state.damage = "its state file, which holds the groups, is missing";
+    return state;
+  }
+  Scanner scanner(store, catalog.state);
+  std::uint64_t applied = 0;
+  bool broken = false;
+  for (auto record = scanner.next(0); record && !broken; record = scanner.next(record->end())) {
+    // A checkpoint is written only once the one before it is synced.
+    broken = record->header.offset > applied;
+    if (record->header.offset != applied) continue;
+    if (auto checkpoint = Checkpoint::decode(scanner.payload(*record).value_or(""))) {
+      state.checkpoint.amend(std::move(*checkpoint));
+      ++applied;
+    }
+  }
+  if (broken || applied == 0) {
+    state.damage =
+        text("{}, which holds the groups, is damaged at checkpoint {}", catalog.state, applied);
+  }
+  state.checkpoint.consolidate();
+  return state;
+}
+
+}  // namespace shmq::log

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "log/appender.hpp"
+#include "log/checkpoint.hpp"
+#include "log/store.hpp"
+
+namespace shmq::log {
+
+/// A run of checkpoints. Each is stored twice, as every later one depends on it. Only the persister
+/// that made a state file ever writes it, so a deposed one cannot harm its successor's.
+class StateFile {
+ public:
+  /// Makes a file that replaces all earlier ones.
+  StateFile(const Store& store, std::uint32_t epoch, const Checkpoint& whole);
+  StateFile(const StateFile&) = delete;
+  StateFile& operator=(const StateFile&) = delete;
+
+  /// Returns once it is on disk. After a throw, make a new file.
+  void append(const Checkpoint& changes);
+
+  [[nodiscard]] std::uint64_t first_checkpoint_bytes() const { return first_checkpoint_bytes_; }
+  /// Whether a new file would be much quicker to read.
+  [[nodiscard]] bool is_long() const;
+
+ private:
+  std::optional<os::File> file_;
+  std::optional<Appender> appender_;
+  os::SyncedWriter writer_{IoEngine::pwrite};
+  std::uint64_t first_checkpoint_bytes_ = 0;
+  std::uint64_t count_ = 1;
+};
+
+struct LoadedState {
+  Checkpoint checkpoint;  ///< As far as the file could be followed.
+  std::string damage;     ///< Empty unless a checkpoint that was synced is lost.
+};
+
+LoadedState load_state(const Store& store, const Catalog& catalog);
+
+}  // namespace shmq::log

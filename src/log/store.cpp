@@ -1,0 +1,128 @@
+#include "log/store.hpp"
+
+#include <algorithm>
+
+#include "os/fault.hpp"
+#include "os/process.hpp"
+#include "wire/codec.hpp"
+#include "wire/hash.hpp"
+
+namespace shmq::log {
+namespace {
+
+os::Ownership ownership_in(const os::Directory& directory, std::uint32_t mode) {
+  os::Ownership ownership = directory.status().ownership;
+  ownership.mode = mode;
+  return ownership;
+}
+
+/// A file under a passing name, which goes with the object.
+class Draft {
+ public:
+  Draft(const os::Directory& directory, std::uint32_t epoch)
+      : directory_(&directory),
+        name_(draft_name(epoch, os::random_bits())),
+        file_(directory.create_file(name_)) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    try {
+      directory_->unlink(name_);
+    } catch (const std::exception&) {
+      // The next epoch sweeps it up.
+    }
+  }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  os::File& file() { return file_; }
+
+ private:
+  const os::Directory* directory_;
+  std::string name_;
+  os::File file_;
+};
+
+}  // namespace
+
+os::Ownership Store::ownership() const { return ownership_in(directory_, mode_); }
+
+std::uint64_t Store::salt_of(std::string_view name) const { return wire::hash(name, id_[0]); }
+
+std::uint64_t Store::size_of(const std::string& name) const {
+  const std::optional<os::File> file = directory_.open_file(name, os::Access::read);
+  return file ? file->status().size : 0;
+}
+
+bool Store::create(const std::string& name, std::uint32_t epoch,
+                   const std::function<bool(const os::File&)>& fill) const {
+  Draft draft(directory_, epoch);
+  draft.file().set_name(name);
+  draft.file().set_ownership(ownership());
+  if (fill && !fill(draft.file())) return false;
+  draft.file().sync();
+  directory_.rename(draft.name(), name);
+  directory_.sync();
+  return true;
+}
+
+void Store::with_reserve(const std::function<void()>& write) const {
+  try {
+    return write();
+  } catch (const Error& error) {
+    if (error.code() != Errc::full || size_of(reserve_name) == 0) throw;
+  }
+  directory_.unlink(reserve_name);
+  // A journalling file system hands freed blocks out again only after a commit.
+  directory_.sync();
+  write();
+}
+
+void Store::retire(const Span& span, Span::Fate fate, std::uint32_t epoch) const {
+  // The new marker takes in its neighbours, which keeps markers as few as the files between them.
+  const Catalog before = catalog();
+  const auto joins = [&](Offset offset) {
+    return before.span_of(offset).fate == fate ||
+           (fate == Span::gone && before.span_of(offset).fate == Span::superseded);
+  };
+  Offset first = span.first;
+  Offset end = span.end;
+  while (first > 0 && joins(first - 1)) first = before.span_of(first - 1).first;
+  while (joins(end)) end = before.span_of(end).end;
+
+  // The file that follows must be sure to survive a power cut before this one can go.
+  directory_.sync();
+  with_reserve([&] { create(marker_name(first, end, fate), epoch); });
+  sweep(catalog(), epoch);
+}
+
+void Store::sweep(const Catalog& catalog, std::uint32_t epoch) const {
+  // What replaced them may have been named by a process that died before it synced the name.
+  if (!catalog.replaced.empty()) directory_.sync();
+  for (const std::string& name : catalog.replaced) directory_.unlink(name);
+  for (const auto& [draft_epoch, name] : catalog.drafts) {
+    if (draft_epoch < epoch) directory_.unlink(name);
+  }
+}
+
+os::File open_lock_file(const os::Directory& directory, std::uint32_t mode) {
+  while (true) {
+    if (auto file = directory.open_file(lock_name, os::Access::write)) return std::move(*file);
+    Draft draft(directory, 0);
+    draft.file().set_ownership(ownership_in(directory, mode));
+    directory.link(draft.name(), lock_name);
+  }
+}
+
+void wipe(const os::Directory& directory) {
+  // The marker goes last, so that an interrupted removal is still known for one.
+  for (const std::string& name : directory.list()) {
+    if (name != lock_name && name != removed_name && name != "lost+found" &&
+        Catalog({name}).foreign.empty()) {
+      directory.unlink(name);
+    }
+  }
+  directory.sync();
+  directory.unlink(removed_name);
+}
+
+}  // namespace shmq::log

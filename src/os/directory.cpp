@@ -1,0 +1,151 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "os/file.hpp"
+#include "os/system_call.hpp"
+
+namespace shmq::os {
+namespace {
+
+constexpr int directory_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+// A link planted in a shared directory must not steer a write elsewhere, nor a FIFO block an open.
+constexpr int file_flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+
+struct statfs file_system_of(int fd, const std::string& name) {
+  struct statfs found {};
+  checked("examine the file system of", name, [&] { return ::fstatfs(fd, &found); });
+  return found;
+}
+
+}  // namespace
+
+std::optional<Directory> Directory::open(const std::filesystem::path& path) {
+  Descriptor descriptor([&] { return ::open(path.c_str(), directory_flags); });
+  if (descriptor) {
+    std::error_code gone;
+    std::filesystem::path absolute = std::filesystem::canonical(path, gone);
+    if (gone) return std::nullopt;
+    return Directory(std::move(descriptor), std::move(absolute));
+  }
+  if (errno == ENOENT) return std::nullopt;
+  if (errno == ENOTDIR) {
+    fail(Errc::invalid, "{} is not a directory, or lies under a file; choose another path",
+         quote(path.native()));
+  }
+  throw_errno("open the directory", path.native());
+}
+
+bool Directory::make(const std::filesystem::path& path, std::uint32_t mode) {
+  const std::filesystem::path plain = path.has_filename() ? path : path.parent_path();
+  const std::filesystem::path parent = plain.has_parent_path() ? plain.parent_path() : ".";
+  if (parent != plain && ::access(parent.c_str(), F_OK) != 0) make(parent, mode | 0055U);
+  if (::mkdir(plain.c_str(), mode) != 0) {
+    if (errno == EEXIST) return false;
+    throw_errno("create the directory", plain.native());
+  }
+  if (const std::optional<Directory> made = open(plain)) {
+    const int fd = made->descriptor_->get();
+    const std::uint32_t inherited = made->status().ownership.mode & S_ISGID;
+    checked("set the mode of", plain.native(), [&] { return ::fchmod(fd, mode | inherited); });
+  }
+  if (::access(parent.c_str(), R_OK) == 0) open(parent).value().sync();
+  return true;
+}
+
+bool Directory::remove(const std::filesystem::path& path) { return ::rmdir(path.c_str()) == 0; }
+
+FileStatus Directory::status() const { return status_of(descriptor_->get(), path_.native()); }
+
+DiskSpace Directory::space() const {
+  const struct statfs found = file_system_of(descriptor_->get(), path_);
+  const auto block = static_cast<std::uint64_t>(found.f_frsize);
+  return {found.f_blocks * block, found.f_bavail * block};
+}
+
+bool Directory::is_on_network() const {
+  constexpr std::array<std::uint32_t, 5> remote{NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, CIFS_SUPER_MAGIC,
+                                                SMB2_SUPER_MAGIC, CEPH_SUPER_MAGIC};
+  const auto type = static_cast<std::uint32_t>(file_system_of(descriptor_->get(), path_).f_type);
+  return std::find(remote.begin(), remote.end(), type) != remote.end();
+}
+
+std::vector<std::string> Directory::list() const {
+  // The kernel holds the directory still for one call only, so one call has to fit everything.
+  for (std::size_t capacity = 32'768;; capacity *= 4) {
+    const Descriptor reader([&] { return ::openat(descriptor_->get(), ".", directory_flags); });
+    if (!reader) throw_errno("list", path_.native());
+    std::vector<char> entries(capacity);
+    const ssize_t size = ::getdents64(reader.get(), entries.data(), capacity);
+    if (size < 0 && errno == ENOENT) return {};
+
+    std::vector<std::string> names;
+    const auto collect = [&](ssize_t filled) {
+      if (filled < 0) throw_errno("list", path_.native());
+      for (const char* at = entries.data(); at < entries.data() + filled;) {
+        const std::string_view name = at + offsetof(dirent64, d_name);
+        if (name != "." && name != "..") names.emplace_back(name);
+        at += *reinterpret_cast<const unsigned short*>(at + offsetof(dirent64, d_reclen));
+      }
+      return filled > 0;
+    };
+    if (size + sizeof(dirent64) > capacity) continue;
+    // A signal can cut a call short, and some file systems answer in pieces anyway.
+    for (ssize_t filled = size; collect(filled);) {
+      filled = ::getdents64(reader.get(), entries.data(), capacity);
+      if (filled < 0 && errno == ENOENT) break;
+    }
+    return names;
+  }
+}
+
+std::optional<File> Directory::open_file(const std::string& name, Access access) const {
+  const int flags = file_flags | (access == Access::write ? O_RDWR : O_RDONLY);
+  Descriptor descriptor([&] { return ::openat(descriptor_->get(), name.c_str(), flags); });
+  if (!descriptor) {
+    if (errno == ENOENT) return std::nullopt;
+    throw_errno("open", name);
+  }
+  // With O_NONBLOCK, io_uring would refuse a write that has to wait.
+  if (access == Access::write) ::fcntl(descriptor.get(), F_SETFL, 0);
+  return File(std::move(descriptor), name);
+}
+
+File Directory::create_file(const std::string& name) const {
+  Descriptor descriptor([&] {
+    return ::openat(descriptor_->get(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  });
+  if (!descriptor) throw_errno("create a file in", path_.native());
+  return {std::move(descriptor), name};
+}
+
+void Directory::rename(const std::string& from, const std::string& to) const {
+  const int fd = descriptor_->get();
+  checked("create", to, [&] { return ::renameat(fd, from.c_str(), fd, to.c_str()); });
+}
+
+void Directory::link(const std::string& from, const std::string& to) const {
+  const int fd = descriptor_->get();
+  // A missing source means that the winner of the name has already swept it away.
+  if (::linkat(fd, from.c_str(), fd, to.c_str(), 0) != 0 && errno != EEXIST && errno != ENOENT) {
+    throw_errno("create", to);
+  }
+}
+
+void Directory::unlink(const std::string& name) const {
+  if (::unlinkat(descriptor_->get(), name.c_str(), 0) != 0 && errno != ENOENT) {
+    throw_errno("delete", name);
+  }
+}
+
+void Directory::sync() const {
+  checked("sync", path_.native(), [&] { return ::fsync(descriptor_->get()); });
+}
+
+}  // namespace shmq::os

@@ -1,0 +1,31 @@
+#include <array>
+
+#include <shmq/error.hpp>
+#include <shmq/types.hpp>
+
+namespace shmq {
+namespace {
+
+class Category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "shmq"; }
+
+  [[nodiscard]] std::string message(int code) const override {
+    static constexpr std::array names{"full",      "too large",   "timed out", "conflict",
+                                      "not found", "damaged",     "removed",   "forked",
+                                      "invalid",   "unsupported", "dropped",   "dead letter"};
+    const auto index = static_cast<std::size_t>(code) - 1;
+    return index < names.size() ? names[index] : "unknown";
+  }
+};
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+  static const Category category;
+  return category;
+}
+
+std::string_view version() noexcept { return SHMQ_VERSION; }
+
+}  // namespace shmq

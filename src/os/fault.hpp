@@ -1,0 +1,35 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include <shmq/error.hpp>
+
+namespace shmq {
+
+std::string format_text(fmt::string_view format, fmt::format_args arguments);
+
+template <class... Arguments>
+std::string text(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return format_text(format, fmt::make_format_args(arguments...));
+}
+
+/// Users' text in quotes, with control characters escaped.
+std::string quote(std::string_view bytes);
+
+/// The text gives the cause and the remedy. The API adds the queue's name.
+template <class... Arguments>
+[[noreturn]] void fail(Errc code, fmt::format_string<Arguments...> format,
+                       Arguments&&... arguments) {
+  throw Error(code, format_text(format, fmt::make_format_args(arguments...)));
+}
+
+/// The error for a system call that failed while trying to do `action`. No space is Errc::full.
+Error system_fault(int error_number, std::string_view action);
+
+/// The nearest errno value, for passing a fault to other processes.
+int error_number_of(const std::exception& fault);
+
+}  // namespace shmq

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace shmq::os {
+
+std::int32_t process_id();
+std::string process_name();
+std::uint32_t user_id();
+std::uint64_t random_bits();
+
+/// Changes in the child of a fork, which is how a handle knows that it was inherited.
+extern std::uint32_t fork_count;
+
+}  // namespace shmq::os

@@ -1,0 +1,58 @@
+#include "os/thread.hpp"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <memory>
+
+#include "os/fault.hpp"
+
+namespace shmq::os {
+
+void futex_wait(const Atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
+  const timespec relative{seconds.count(), (timeout - seconds).count()};
+  ::syscall(SYS_futex, &word, FUTEX_WAIT, expected, &relative, nullptr, 0);
+}
+
+void futex_wake(const Atomic<std::uint32_t>& word, int count) {
+  ::syscall(SYS_futex, &word, FUTEX_WAKE, count, nullptr, nullptr, 0);
+}
+
+void yield() { ::sched_yield(); }
+
+bool has_spare_core() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) > 1;
+}
+
+ThreadId start_thread(const char* name, std::function<void()> body) {
+  using Body = std::function<void()>;
+  auto owned = std::make_unique<Body>(std::move(body));
+  const auto run = [](void* argument) -> void* {
+    (*std::unique_ptr<Body>(static_cast<Body*>(argument)))();
+    return nullptr;
+  };
+
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const int error_number = ::pthread_create(&thread, nullptr, run, owned.get());
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (error_number != 0) throw system_fault(error_number, "start a thread");
+
+  std::ignore = owned.release();
+  ::pthread_setname_np(thread, name);
+  return thread;
+}
+
+void join_thread(ThreadId thread) { ::pthread_join(thread, nullptr); }
+void detach_thread(ThreadId thread) { ::pthread_detach(thread); }
+
+}  // namespace shmq::os

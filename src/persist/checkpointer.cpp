@@ -1,0 +1,212 @@
+#include "persist/checkpointer.hpp"
+
+#include <utility>
+
+namespace shmq::persist {
+
+using namespace std::chrono_literals;
+
+void Checkpointer::save(bool thorough) {
+  settle_ids(thorough);
+  if (!has_news(thorough)) return;
+  site_->store.with_reserve([this] { write(); });
+  marks_due_ = os::Deadline(1s);
+  if (!tenure_.holds()) return;
+  shm::Header& header = site_->header();
+  for (const auto& [index, group] : groups_) header.groups[index].saved_as.raise(group.name.word);
+  header.saved_ids.raise(marks_.ids_below);
+  header.snapshot_bytes.store(file_->first_checkpoint_bytes());
+}
+
+// A sequence must not reach the disk before its message does, or after a power cut the resend would
+// be dropped as a duplicate. So sequences are noted first, and settled once the mark passes them.
+void Checkpointer::settle_ids(bool thorough) {
+  shm::Header& header = site_->header();
+  const shm::Ring ring(site_->segment);
+  const Offset mark = ring.mark();
+  if (header.ids_used.load() == 0) {
+    header.ids_settled.raise(mark);
+    return;
+  }
+  const shm::Ids ids(site_->segment);
+  if (thorough || (!stage_ && ids_due_.passed() && header.ids_settled.load() < mark)) {
+    stage_ = IdStage{mark, 0, {}};
+    for (const auto& [entry, name] : ids.producers().list()) {
+      stage_->sequences.emplace_back(entry, ids.producer(entry).latest.load());
+      stage_->needs_synced = std::max(stage_->needs_synced, stage_->sequences.back().second.end);
+    }
+  }
+  if (!stage_ || !header.visible.await(os::Deadline(thorough ? 50ms : 0ms),
+                                       [&] { return ring.mark() >= stage_->needs_synced; })) {
+    return;
+  }
+  for (const auto& [entry, sequence] : stage_->sequences) {
+    shm::ProducerState& producer = ids.producer(entry);
+    shm::Sequence seen = producer.settled.load();
+    while (producer.name.word.load() == entry.word && seen.end < sequence.end &&
+           !producer.settled.replace(seen, sequence)) {
+      seen = producer.settled.load();
+    }
+  }
+  header.ids_settled.raise(stage_->below);
+  stage_.reset();
+  // Saving ids scans their whole table, so a large one is saved less often.
+  ids_due_ = os::Deadline(1s + 250ns * ids.cell_count());
+}
+
+bool Checkpointer::has_news(bool thorough) const {
+  const shm::Header& header = site_->header();
+  if (!file_ || header.unsaved.load() != 0) return true;
+  const bool marks_moved =
+      header.mark.first_half() != marks_.synced || header.ids_settled.load() != marks_.ids_below;
+  if (marks_moved && (thorough || marks_due_.passed())) return true;
+
+  // The flags spare an idle queue the scan. A process killed before it sets one has not been told
+  // that its ack took effect, but a cursor or a name that it changed is there for others to rely
+  // on.
+  const std::vector<shm::Groups::Listed> groups = shm::Groups(site_->segment).list();
+  return groups.size() != groups_.size() ||
+         std::any_of(groups.begin(), groups.end(), [&](const shm::Groups::Listed& entry) {
+           const auto saved = groups_.find(entry.group.name().index);
+           return saved == groups_.end() || saved->second.name != entry.group.name() ||
+                  saved->second.cursor != entry.group.cursor().next ||
+                  entry.group.state().unsaved.load() != 0;
+         });
+}
+
+void Checkpointer::write() {
+  try {
+    if (!file_ || file_->is_long()) {
+      file_.reset();
+      groups_.clear();
+      marks_ = {};
+    }
+    const log::Checkpoint checkpoint = collect();
+    if (file_) {
+      file_->append(checkpoint);
+    } else {
+      file_.emplace(site_->store, tenure_.epoch, checkpoint);
+    }
+    marks_ = checkpoint.marks;
+  } catch (...) {
+    file_.reset();
+    site_->header().unsaved.store(1);
+    throw;
+  }
+}
+
+std::int64_t Checkpointer::to_wall(shm::Millis time) const {
+  return time == 0 ? 0 : wall_at_zero_ms_ + static_cast<std::int64_t>(std::min(time, shm::never));
+}
+
+log::Checkpoint Checkpointer::collect() {
+  shm::Header& header = site_->header();
+  header.unsaved.store(0);
+  log::Checkpoint checkpoint;
+  log::SavedMarks& marks = checkpoint.marks;
+  marks.saved_at = site_->time().wall_ns() / shm::ns_per_ms;
+  wall_at_zero_ms_ = marks.saved_at - static_cast<std::int64_t>(site_->time().now());
+
+  marks.ids_below = header.ids_settled.load();
+  collect_ids(checkpoint);
+
+  std::map<std::uint32_t, GroupDigest> present;
+  for (const shm::Groups::Listed& entry : shm::Groups(site_->segment).list()) {
+    if (std::optional<log::SavedGroup> saved = collect(entry)) {
+      present.insert(groups_.extract(saved->fields.index));
+      checkpoint.groups.push_back(std::move(*saved));
+    }
+  }
+  groups_ = std::move(present);
+
+  marks.unclaimed_from = header.unclaimed_from.load();
+  marks.purged_below = header.purged_below.load();
+  marks.trimmed_below = header.trimmed_below.load();
+  marks.synced = header.mark.first_half();  // Last, so that it is above all the others.
+  marks.delays_until = to_wall(header.delays_until.load());
+  return checkpoint;
+}
+
+std::optional<log::SavedGroup> Checkpointer::collect(const shm::Groups::Listed& entry) {
+  const shm::Group& group = entry.group;
+  GroupDigest& digest = groups_[group.name().index];
+  log::SavedGroup saved{{}, entry.name, {}};
+
+  const bool flagged = group.state().unsaved.exchange(0) != 0;
+  const shm::Cursor cursor = group.cursor();
+  bool keeps_slots = digest.name == group.name() && digest.era == cursor.era;
+  bool current = keeps_slots && !flagged && digest.cursor == cursor.next;
+  while (!current && group.exists()) {
+    if (!keeps_slots) digest = {group.name(), group.cursor().era, 0, {}};
+    saved.slots.clear();
+    current = collect_slots(group, digest, saved) && digest.era == group.cursor().era;
+    keeps_slots = keeps_slots && current;
+  }
+
+  const GroupSettings settings = group.settings();
+  saved.fields = {group.name().index,
+                  entry.kind == shm::Kind::reader,
+                  settings.ordered,
+                  keeps_slots,
+                  digest.cursor,
+                  settings.visibility_timeout.count(),
+                  settings.touch_cap.count(),
+                  settings.max_attempts,
+                  settings.max_pending,
+                  {}};
+  for (std::size_t counter = 0; counter < shm::counter_count; ++counter) {
+    saved.fields.totals[counter] = group.total(static_cast<shm::Counter>(counter));
+  }
+  if (!group.exists()) return std::nullopt;
+  return saved;
+}
+
+bool Checkpointer::collect_slots(const shm::Group& group, GroupDigest& digest,
+                                 log::SavedGroup& saved) const {
+  std::uint32_t next = 0;
+  const auto empty_until = [&](std::size_t end) {
+    for (; next < end; ++next) {
+      if (std::exchange(digest.slots[next], std::nullopt)) {
+        saved.slots.push_back({{next, log::SavedSlot::empty, 0, 0, 0, 0}, {}});
+      }
+    }
+  };
+  const shm::Millis now = site_->time().now();
+  const std::optional<Offset> cursor = group.survey([&](const shm::Group::Occupant& found) {
+    if (found.slot >= digest.slots.size()) digest.slots.resize(found.slot + 1);
+    empty_until(found.slot);
+    ++next;
+    // What is in flight is saved as ready, since its holder will not outlive a power cut.
+    const shm::SlotWord word = found.word;
+    const bool dead = word.state() == shm::State::dead;
+    const bool waits = word.state() == shm::State::waiting || word.state() == shm::State::blocked;
+    const SlotDigest slot{found.offset, waits ? shm::Millis{word.time} : 0,
+                          static_cast<std::uint32_t>(word.attempts),
+                          dead ? static_cast<std::uint32_t>(word.generation) + 1 : 0};
+    if (std::exchange(digest.slots[found.slot], slot) == slot) return;
+    saved.slots.push_back(
+        {{found.slot, dead ? log::SavedSlot::dead : log::SavedSlot::unfinished, slot.offset,
+          found.key_hash, slot.due > now ? to_wall(slot.due) : 0, slot.attempts},
+         group.reason(found)});
+  });
+  empty_until(digest.slots.size());
+  digest.cursor = cursor.value_or(0);
+  return cursor.has_value();
+}
+
+void Checkpointer::collect_ids(log::Checkpoint& checkpoint) const {
+  const shm::Ids ids(site_->segment);
+  for (const auto& [entry, name] : ids.producers().list()) {
+    const shm::Sequence settled = ids.producer(entry).settled.load();
+    if (ids.producer(entry).name.word.load() != entry.word) continue;
+    checkpoint.producers.push_back({settled.end == 0 ? 0 : settled.number, settled.end, name});
+  }
+  if (checkpoint.marks.ids_below == marks_.ids_below) return;
+  ids.for_each_live([&](const shm::Ids::Entry& id) {
+    if (id.offset >= marks_.ids_below && id.offset < checkpoint.marks.ids_below) {
+      checkpoint.ids.push_back({id.cell, id.hash, id.offset, to_wall(id.expiry)});
+    }
+  });
+}
+
+}  // namespace shmq::persist

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "persist/tenure.hpp"
+
+namespace shmq::persist {
+
+struct CompactionScope {
+  /// Only messages below it, in closed files, and not in `pinned` (sorted) may be dropped.
+  Offset limit;
+  const std::vector<Offset>* pinned;
+  /// Asked before each change. False means that the above no longer holds.
+  std::function<bool()> still_valid;
+};
+
+/// Drops each message that a later synced one with its key supersedes, and old tombstones. A file
+/// is replaced whole, by one with a higher stamp, so stopping anywhere loses nothing. Returns false
+/// if it was stopped.
+bool compact(const Tenure& tenure, const CompactionScope& scope);
+
+}  // namespace shmq::persist

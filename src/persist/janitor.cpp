@@ -1,0 +1,201 @@
+#include "persist/janitor.hpp"
+
+#include <algorithm>
+
+#include "log/reader.hpp"
+#include "persist/compactor.hpp"
+#include "persist/errand.hpp"
+#include "persist/source.hpp"
+#include "persist/space.hpp"
+#include "shm/groups.hpp"
+
+namespace shmq::persist {
+
+using namespace std::chrono_literals;
+
+bool Janitor::Needs::spares(Offset first, Offset end) const {
+  const auto pin = std::lower_bound(pinned.begin(), pinned.end(), first);
+  return end <= from && (pin == pinned.end() || *pin >= end);
+}
+
+void Janitor::tidy(bool thorough) {
+  shm::Header& header = site_->header();
+  const std::uint64_t refused = header.refused_bytes.exchange(0);
+  settings_ = site_->settings();
+  grant();
+  site_->store.sweep(*catalog_, tenure_.epoch);
+
+  // History gives way well before sends would fail, and at once if one has.
+  const std::uint64_t headroom = std::min<std::uint64_t>((room_ + log_bytes_) / 4, 256 << 20);
+  const bool stuck = room_ < refused || header.log_error.load() == ENOSPC;
+  const std::uint64_t room_wanted = std::max({headroom, refused, stuck ? room_ + 1 : 0});
+  const Offset purged_below = header.purged_below.load();
+  const Offset current_first = catalog_->spans.back().first;
+  const bool must_roll = thorough || purged_below > current_first || is_current_file_old();
+
+  const bool has_candidates =
+      !closed_.empty() &&
+      (settings_.compacted || log_bytes_ > settings_.retention_bytes ||
+       closed_.begin()->first < purged_below || is_too_old(closed_.begin()->second));
+  if (must_roll || has_candidates || room_ < room_wanted) {
+    const Needs needs = find_needs();
+    const Offset synced = header.mark.first_half();
+    if (must_roll || (stuck && (settings_.compacted || needs.spares(current_first, synced)))) {
+      writer_.roll();
+      take_stock();
+    }
+    retire_files(needs, room_wanted);
+    grant();
+    if (settings_.compacted) compact_files(needs, thorough);
+  }
+  keep_reserve();
+  grant();
+}
+
+std::uint64_t Janitor::take_stock() {
+  catalog_ = site_->store.catalog();
+  std::map<Offset, Closed> closed;
+  log_bytes_ = 0;
+  for (const log::Span& span : catalog_->spans) {
+    if (span.fate != log::Span::stored) continue;
+    if (span.end == log::no_end) {
+      const std::uint64_t size = site_->store.size_of(span.file);
+      log_bytes_ += size - std::min(size, writer_.spare_bytes());
+      continue;
+    }
+    const auto known = closed_.find(span.first);
+    const Closed file = known != closed_.end() && known->second.span.file == span.file
+                            ? known->second
+                            : Closed{span, site_->store.size_of(span.file), std::nullopt};
+    log_bytes_ += file.bytes;
+    closed.emplace_hint(closed.end(), span.first, file);
+  }
+  closed_ = std::move(closed);
+  return log_bytes_;
+}
+
+void Janitor::grant() {
+  room_ = grant_room(*site_, [this] { return take_stock(); });
+}
+
+void Janitor::keep_reserve() const {
+  const log::Store& store = site_->store;
+  const std::uint64_t wanted = reserve_wanted(*site_);
+  if (store.size_of(log::reserve_name) >= wanted ||
+      store.directory().space().free_bytes < wanted + wanted / 8 || !tenure_.holds()) {
+    return;
+  }
+  store.create(log::reserve_name, tenure_.epoch, [&](const os::File& file) {
+    file.allocate(0, wanted);
+    return true;
+  });
+}
+
+Janitor::Needs Janitor::find_needs() const {
+  Needs needs{site_->header().group_changes.load(), 0, {}};
+  needs.from =
+      shm::Groups(site_->segment)
+          .survey(site_->header().mark.first_half(),
+                  [&](const shm::Group::Occupant& found) { needs.pinned.push_back(found.offset); });
+  std::sort(needs.pinned.begin(), needs.pinned.end());
+  return needs;
+}
+
+bool Janitor::is_current(const Needs& needs) const {
+  return tenure_.holds() && site_->header().group_changes.load() == needs.group_changes;
+}
+
+bool Janitor::is_too_old(Closed& file) const {
+  if (settings_.retention_age == forever) return false;
+  if (!file.newest_ns) {
+    // If its last message is gone, a later one is a safe stand-in.
+    wire::Message message;
+    const bool found =
+        Source(*site_).read_first(file.span.end - 1, site_->header().mark.first_half(), message);
+    file.newest_ns = found ? message.sent_at_ns() : site_->time().wall_ns();
+  }
+  return site_->time().age_of(*file.newest_ns) >= settings_.retention_age;
+}
+
+/// Files go whole, so on a quiet queue one is closed after a quarter of the age limit.
+bool Janitor::is_current_file_old() {
+  const Offset first = catalog_->spans.back().first;
+  if (settings_.retention_age == forever) return false;
+  if (!current_file_began_ || current_file_began_->first != first) {
+    wire::Message message;
+    if (!Source(*site_).read_first(first, site_->header().mark.first_half(), message)) return false;
+    current_file_began_ = {first, message.sent_at_ns()};
+  }
+  return site_->time().age_of(current_file_began_->second) >=
+         std::max<os::Nanoseconds>(settings_.retention_age / 4, 1s);
+}
+
+/// Recovery finds recent ids in the log, so they are saved before their messages go.
+bool Janitor::ids_are_saved(Offset end) const {
+  shm::Header& header = site_->header();
+  const auto saved = [&] { return header.ids_used.load() == 0 || header.saved_ids.load() >= end; };
+  if (saved()) return true;
+  const Errand save(*site_, header.save);
+  return save.await(save.ask(true), os::Deadline(1s), "save the dedup ids") && saved();
+}
+
+void Janitor::retire_files(const Needs& needs, std::uint64_t room_wanted) {
+  const auto is_finished = [&](const Closed& file) {
+    return needs.spares(file.span.first, file.span.end);
+  };
+  std::uint64_t history = 0;
+  for (const auto& [first, file] : closed_) {
+    if (settings_.drop_unfinished || is_finished(file)) history += file.bytes;
+  }
+
+  std::uint64_t room = room_;
+  bool dropped_unfinished = false;
+  for (auto& [first, file] : closed_) {
+    const bool finished = is_finished(file);
+    const bool limited = finished || settings_.drop_unfinished;
+    // In a compacted queue the history is the data, so it does not give way to new sends.
+    const bool doomed = file.span.end <= site_->header().purged_below.load() ||
+                        (finished && room < room_wanted && !settings_.compacted) ||
+                        (limited && (history > settings_.retention_bytes || is_too_old(file)));
+    if (!doomed) continue;
+    if (!ids_are_saved(file.span.end) || !is_current(needs)) break;
+    site_->store.retire(file.span, log::Span::gone, tenure_.epoch);
+    site_->header().trimmed_below.raise(file.span.end);
+    if (limited) history -= file.bytes;
+    room += file.bytes;
+    dropped_unfinished = dropped_unfinished || !finished;
+  }
+  if (dropped_unfinished) drop_slots_of_gone_messages();
+}
+
+void Janitor::drop_slots_of_gone_messages() const {
+  const log::Catalog catalog = site_->store.catalog();
+  for (const shm::Groups::Listed& entry : shm::Groups(site_->segment).list(shm::Kind::group)) {
+    entry.group.drop_if([&](const shm::Group::Occupant& found) {
+      return catalog.span_of(found.offset).fate == log::Span::gone;
+    });
+  }
+}
+
+void Janitor::compact_files(const Needs& needs, bool eager) {
+  shm::Header& header = site_->header();
+  const bool has_groups = !shm::Groups(site_->segment).list(shm::Kind::group).empty();
+  const Offset limit =
+      std::min(has_groups ? needs.from : log::no_end, catalog_->spans.back().first);
+
+  // A pass reads the whole log, so it waits until the log has grown by half, or is out of room.
+  std::uint64_t fresh_bytes = 0;
+  for (const auto& [first, file] : closed_) {
+    if (file.span.end > header.trimmed_below.load() && file.span.end <= limit) {
+      fresh_bytes += file.bytes;
+    }
+  }
+  const bool worthwhile = fresh_bytes > 0 && (fresh_bytes >= log_bytes_ / 3 || room_ < fresh_bytes);
+  if (!(eager || worthwhile) || !ids_are_saved(limit)) return;
+  if (compact(tenure_, {limit, &needs.pinned, [&] { return is_current(needs); }})) {
+    header.trimmed_below.raise(limit);
+    header.unsaved.store(1);
+  }
+}
+
+}  // namespace shmq::persist

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "persist/tenure.hpp"
+
+namespace shmq::persist {
+
+/// Keeps the log within its limits during one tenure: retention, compaction, the reserve file, and
+/// the room that senders may use.
+///
+/// It acts on acks that are only in memory so far. That is safe because a file is replaced by a
+/// marker: a group whose saved cursor is behind skips it, and it held only finished messages.
+class Janitor {
+ public:
+  /// What it needs of the log's writer.
+  struct Writer {
+    std::function<void()> roll;
+    std::function<std::uint64_t()> spare_bytes;
+  };
+
+  Janitor(const Tenure& tenure, Writer writer)
+      : tenure_(tenure), site_(tenure.site), writer_(std::move(writer)) {}
+
+  [[nodiscard]] const Tenure& tenure() const { return tenure_; }
+
+  /// `thorough` takes in the current file, and compacts even if little is to be gained.
+  void tidy(bool thorough);
+
+ private:
+  struct Closed {
+    log::Span span;
+    std::uint64_t bytes;
+    std::optional<std::int64_t> newest_ns;
+  };
+  /// What the groups still need.
+  struct Needs {
+    std::uint64_t group_changes;
+    Offset from;
+    std::vector<Offset> pinned;  ///< Sorted, and mostly below `from`.
+
+    [[nodiscard]] bool spares(Offset first, Offset end) const;
+  };
+
+  /// Lists the files, and returns the bytes of their records.
+  std::uint64_t take_stock();
+  void grant();
+  void keep_reserve() const;
+  [[nodiscard]] Needs find_needs() const;
+  [[nodiscard]] bool is_current(const Needs& needs) const;
+  [[nodiscard]] bool is_too_old(Closed& file) const;
+  [[nodiscard]] bool is_current_file_old();
+  [[nodiscard]] bool ids_are_saved(Offset end) const;
+  void retire_files(const Needs& needs, std::uint64_t room_wanted);
+  void compact_files(const Needs& needs, bool eager);
+  void drop_slots_of_gone_messages() const;
+
+  Tenure tenure_;
+  const Site* site_;
+  Writer writer_;
+
+  QueueSettings settings_;
+  std::optional<log::Catalog> catalog_;
+  std::map<Offset, Closed> closed_;
+  std::uint64_t log_bytes_ = 0;
+  std::uint64_t room_ = 0;
+  std::optional<std::pair<Offset, std::int64_t>> current_file_began_;
+};
+
+}  // namespace shmq::persist

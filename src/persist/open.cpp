@@ -1,0 +1,247 @@
+#include "persist/open.hpp"
+
+#include "log/state_file.hpp"
+#include "os/fault.hpp"
+#include "os/process.hpp"
+#include "persist/restore.hpp"
+#include "persist/segment_file.hpp"
+#include "persist/settings.hpp"
+#include "persist/space.hpp"
+
+namespace shmq::persist {
+namespace {
+
+/// One try at opening a queue. It starts over, with a fresh look, whenever it loses a race.
+class Opener {
+ public:
+  Opener(os::Directory directory, const QueueOptions& options, std::vector<std::string>* losses)
+      : directory_(std::move(directory)), options_(&options), losses_(losses) {}
+
+  std::unique_ptr<Site> try_open() {
+    if (directory_.is_on_network()) {
+      fail(Errc::unsupported,
+           "it is on a network file system such as NFS, which can lose locks and shares no memory "
+           "between hosts; put it on a local disk");
+    }
+    config_ = log::read_config(directory_);
+    if (!config_) check_fit_to_create();
+    const std::uint32_t mode = config_ ? config_->settings.mode : initial_settings(*options_).mode;
+    lock_file_ = std::make_shared<os::File>(log::open_lock_file(directory_, mode));
+
+    if (!lock(os::Lock::shared)) return nullptr;
+    if (config_ && attach()) return finish();
+    // Two openers that both kept their shared locks would keep each other out.
+    lock_file_->try_lock(shm::presence_byte, os::Lock::none);
+    if (!lock(os::Lock::exclusive)) return nullptr;
+    if (!config_) return create();
+    return attach() ? finish() : recover();
+  }
+
+ private:
+  void check_fit_to_create() const {
+    const log::Catalog catalog(directory_.list());
+    if (catalog.has_config) return;
+    const log::Span& last = catalog.spans.back();
+    const auto file =
+        last.file.empty() ? std::nullopt : directory_.open_file(last.file, os::Access::read);
+    const bool has_messages = last.first > 0 || (file && file->status().size > 0);
+    if (has_messages && !catalog.being_removed && !log::read_config(directory_)) {
+      fail(Errc::damaged, "it has a log, but {} is missing; restore that file from a backup",
+           log::config_name);
+    }
+    if (!catalog.foreign.empty()) {
+      fail(options_->create ? Errc::invalid : Errc::not_found,
+           "the directory is not a queue, and holds other files, such as {}; choose a new or empty "
+           "directory",
+           quote(catalog.foreign.front()));
+    }
+    if (!options_->create) fail_not_found();
+  }
+
+  bool lock(os::Lock lock) {
+    if (!lock_file_->try_lock(shm::presence_byte, lock) || lock_file_->status().unlinked) {
+      return false;
+    }
+    config_ = log::read_config(directory_);
+    if (config_) std::ignore = merge(config_->settings, *options_);
+    return true;
+  }
+
+  /// Takes up the segment that is there, if it can be trusted.
+  bool attach() {
+    std::optional<FoundSegment> found = find_own_segment();
+    const bool attended = shm::Peers::anyone_alive(*lock_file_);
+    if (!found && attended && log::read_config(directory_)) {
+      fail(Errc::conflict,
+           "other processes have it open, but their segment is not in {}; share that directory "
+           "with them (docker run --ipc), or restart them if it was deleted (systemd's RemoveIPC)",
+           quote(config_->settings.segment_dir.native()));
+    }
+    if (!found) return false;
+    const bool rebuildable = !attended && config_->settings.durability == Durability::disk;
+    const bool other_clock = (found->identity.manual_clock != 0) != options_->clock.has_value();
+    if (rebuildable && (found->identity.layout_version != shm::layout_version || other_clock ||
+                        losses_ != nullptr)) {
+      return false;
+    }
+    check_layout(found->identity);
+    if (other_clock && options_->clock) {
+      fail(Errc::conflict,
+           "clock is the system's and cannot change to a ManualClock while the "
+           "queue has its segment; use a new queue for the test");
+    }
+    segment_name_ = found->name;
+    segment_.emplace(std::move(found->file), os::Access::write, found->identity);
+    // A remover that was killed after telling the attached has removed nothing yet.
+    if (segment_->header().removed.load() != 0) return false;
+    return attended || matches_log(*segment_, log::Store(directory_, *config_));
+  }
+
+  std::optional<FoundSegment> find_own_segment() const {
+    try {
+      return find_segment(*config_, *lock_file_, os::Access::write);
+    } catch (const Error& error) {
+      // Root, killed before it could give a new segment away, must not lock the owner out.
+      if (error.code() != std::errc::permission_denied || shm::Peers::anyone_alive(*lock_file_) ||
+          config_->settings.durability == Durability::memory) {
+        throw;
+      }
+      return std::nullopt;
+    }
+  }
+
+  std::unique_ptr<Site> create() {
+    check_fit_to_create();
+    if (!options_->create) fail_not_found();
+    log::wipe(directory_);
+    config_ = {{os::random_bits(), os::random_bits()}, initial_settings(*options_)};
+    const log::Store store(directory_, *config_);
+    try {
+      lock_file_->set_ownership(store.ownership());
+    } catch (const Error&) {
+      // Another user, killed while creating this queue, made the lock file and gave it its mode.
+    }
+    try {
+      if (config_->settings.durability == Durability::disk) {
+        store.create(log::log_name(0, {1, 0}), 1);
+        const log::StateFile empty_state(store, 1, {});
+      }
+      // The config file comes last: from then on this is a queue.
+      store.create(log::config_name, 1, [&](const os::File& file) {
+        file.write(0, log::encode(*config_));
+        return true;
+      });
+      return recover();
+    } catch (const std::exception&) {
+      directory_.unlink(log::config_name);
+      log::wipe(directory_);
+      directory_.unlink(log::lock_name);
+      throw;
+    }
+  }
+
+  std::unique_ptr<Site> recover() {
+    const log::Store store(directory_, *config_);
+    std::optional<DiskState> state;
+    std::uint32_t epoch = 1;
+    if (config_->settings.durability == Durability::disk) {
+      state = read_disk_state(store);
+      if (losses_ != nullptr) {
+        *losses_ = state->losses;
+      } else if (!state->losses.empty()) {
+        fail_lost(state->losses.front());
+      }
+      store.sweep(state->catalog, ~0U);
+      epoch = log::recover_tail(store, state->catalog, state->tail);
+    }
+
+    std::optional<std::int64_t> manual_now_ns;
+    if (options_->clock) manual_now_ns = options_->clock->now().time_since_epoch().count();
+    const Offset end = state ? state->tail.end : 0;
+    auto [name, segment] =
+        replace_segment(store, *config_, *lock_file_,
+                        describe_segment(store, config_->settings, end, manual_now_ns));
+    std::unique_ptr<Site> site = assemble(std::move(name), std::move(segment));
+    try {
+      site->header().mark.store({end, epoch, 0});
+      store_tunables(site->segment, config_->settings);
+      if (state) {
+        restore(*site, *state);
+        grant_room(*site, [&] { return measure_log(store, store.catalog()); });
+      }
+    } catch (const std::exception&) {
+      site->unlink_segment();
+      throw;
+    }
+    site->segment.seal();
+    return share(std::move(site));
+  }
+
+  std::unique_ptr<Site> assemble(std::string name, shm::Segment segment) {
+    return std::make_unique<Site>(Site{log::Store(directory_, *config_), config_->settings,
+                                       lock_file_, std::move(name), std::move(segment)});
+  }
+
+  static std::unique_ptr<Site> share(std::unique_ptr<Site> site) {
+    site->lock_file->try_lock(shm::presence_byte, os::Lock::shared);
+    return site;
+  }
+
+  std::unique_ptr<Site> finish() { return share(assemble(segment_name_, std::move(*segment_))); }
+
+  os::Directory directory_;
+  const QueueOptions* options_;
+  std::vector<std::string>* losses_;
+  std::optional<log::Config> config_;
+  std::shared_ptr<os::File> lock_file_;
+  std::string segment_name_;
+  std::optional<shm::Segment> segment_;
+};
+
+/// Whoever may read or write the files may also enter their directory.
+std::uint32_t directory_mode(std::uint32_t file_mode) {
+  return file_mode | (file_mode & 0444U) >> 2 | (file_mode & 0222U) >> 1;
+}
+
+}  // namespace
+
+void fail_not_found() {
+  fail(Errc::not_found, "there is no such queue; check the path, or create it");
+}
+
+void nap_before_retry() {
+  os::sleep_for(std::chrono::microseconds(200 + os::random_bits() % 2000));
+}
+
+std::unique_ptr<Site> open_site(const std::filesystem::path& path, const QueueOptions& options,
+                                std::vector<std::string>* losses) {
+  if (path.empty()) fail(Errc::invalid, "the path is empty; name a directory");
+  os::calibrate_clocks();
+  const os::Deadline deadline(options.lock_timeout);
+  bool made = false;
+  do {
+    std::optional<os::Directory> directory = os::Directory::open(path);
+    if (!directory) {
+      if (!options.create) fail_not_found();
+      made = os::Directory::make(path, directory_mode(initial_settings(options).mode));
+      directory = os::Directory::open(path);
+    }
+    try {
+      if (directory) {
+        if (auto site = Opener(std::move(*directory), options, losses).try_open()) return site;
+      }
+    } catch (const Error& error) {
+      // The directory can be removed under an opener, which then makes a new one.
+      if (error.code() != std::errc::no_such_file_or_directory || deadline.passed()) {
+        if (made) os::Directory::remove(path);
+        throw;
+      }
+    }
+    nap_before_retry();
+  } while (!deadline.passed());
+  fail(Errc::timed_out,
+       "another process has been creating, recovering or closing it for too long; resume or kill "
+       "that process, or raise lock_timeout");
+}
+
+}  // namespace shmq::persist

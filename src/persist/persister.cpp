@@ -1,0 +1,292 @@
+#include "persist/persister.hpp"
+
+#include <mutex>
+
+#include "os/fault.hpp"
+#include "persist/open.hpp"
+
+namespace shmq::persist {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto tick_period = 100ms;
+constexpr auto save_period = 60ms;
+constexpr auto tidy_period = 250ms;
+constexpr auto idle_tidy_period = 2s;
+constexpr auto seal_after = 250ms;
+constexpr auto bid_period = 400ms;
+
+shm::Peers::Member join(const Site& site) {
+  std::optional<shm::Peers::Member> self = site.peers().join();
+  if (!self) {
+    Standby(site, {0, nullptr}).reap_dead(true);
+    self = site.peers().join();
+  }
+  if (!self) {
+    fail(Errc::full,
+         "it is open {} times already, which is the limit; share one Queue in a process",
+         limits::attachments);
+  }
+  return *self;
+}
+
+}  // namespace
+
+Persister::Persister(std::unique_ptr<Site> site, const QueueOptions& options)
+    : site_(std::move(site)),
+      self_(join(*site_)),
+      ring_(site_->segment),
+      standby_(*site_, self_),
+      save_(*site_, site_->header().save),
+      tidy_(*site_, site_->header().tidy),
+      committer_(*site_, self_.id, options) {
+  // Tells `shmq gc` that the segment is in use, even where it cannot see the directory.
+  site_->segment.file().try_lock(0, os::Lock::shared);
+}
+
+Persister::~Persister() {
+  try {
+    shm::Peers::strike(self_);
+    site_->peers().unlock(self_.id);
+    close_site(*site_);
+  } catch (const std::exception&) {
+    // Closing the lock file lets go of the rest, and the next open adopts the segment.
+  }
+}
+
+std::shared_ptr<Persister> Persister::attach(std::unique_ptr<Site> site,
+                                             const QueueOptions& options) {
+  auto persister = std::make_shared<Persister>(std::move(site), options);
+  try {
+    // At once, so that the first receive after a crash finds what the dead were holding.
+    persister->standby_.reap_dead(true);
+    persister->standby_.seek_office();
+    persister->start_work_if_elected();
+    persister->start(stand_by, "shmq-standby", &Persister::stand_by_once);
+  } catch (const std::exception&) {
+    persister->close({});
+    throw;
+  }
+  return persister;
+}
+
+void Persister::start(Job job, const char* name, void (Persister::*step)()) {
+  const std::lock_guard lock(threads_mutex_);
+  if (threads_[job].id || must_stop(job)) return;
+  threads_[job].id = os::start_thread(name, [self = shared_from_this(), job, step] {
+    // At least one step after the stop: that is when the saver resigns.
+    for (bool last = false; !last;) {
+      last = self->must_stop(job);
+      try {
+        std::invoke(step, *self);
+      } catch (const std::exception&) {
+        if (!last) os::sleep_for(tick_period);
+      }
+    }
+    self->threads_[job].ended.store(1);
+    self->thread_ended_.ring();
+  });
+}
+
+void Persister::stop(Job job, const os::Deadline& deadline) {
+  Thread& thread = threads_[job];
+  {
+    const std::lock_guard lock(threads_mutex_);
+    thread.must_stop.store(1);
+    if (!thread.id) return;
+  }
+  shm::Header& header = site_->header();
+  const std::array<os::Bell*, job_count> bells{&header.vacancy, &tidy_.bell(), &save_.bell(),
+                                               &header.published};
+  bells[job]->ring_always();
+  elected_.ring();
+  if (thread_ended_.await(deadline, [&] { return thread.ended.load() != 0; })) {
+    os::join_thread(*thread.id);
+  } else {
+    os::detach_thread(*thread.id);
+  }
+}
+
+void Persister::start_work_if_elected() {
+  if (!site_->segment.durable() || !Tenure::current(*site_, self_.id)) return;
+  start(commit, "shmq-commit", &Persister::commit_once);
+  start(save, "shmq-save", &Persister::save_once);
+  start(tidy, "shmq-tidy", &Persister::tidy_once);
+  elected_.ring();
+}
+
+std::optional<Tenure> Persister::await_tenure(Job job) {
+  std::optional<Tenure> tenure = Tenure::current(*site_, self_.id);
+  if (tenure) return tenure;
+  const std::uint32_t ticket = elected_.arm();
+  if (!must_stop(job) && !Tenure::current(*site_, self_.id)) elected_.sleep(ticket, 10s);
+  return std::nullopt;
+}
+
+void Persister::stand_by_once() {
+  os::Bell& vacancy = site_->header().vacancy;
+  const std::uint32_t ticket = vacancy.arm();
+  if (must_stop(stand_by)) return;
+  standby_.tick();
+  start_work_if_elected();
+  weigh_bid();
+  vacancy.sleep(ticket, tick_period);
+}
+
+// A sender in the persister's process writes the log itself, and spares two thread wake-ups. So the
+// role goes to a process that waits for syncs, if the holder's does not.
+void Persister::weigh_bid() {
+  if (!bids_due_.passed()) return;
+  bids_due_ = os::Deadline(bid_period);
+  const bool sent_lately = sent_lately_.exchange(0) != 0;
+  if (!Tenure::current(*site_, self_.id)) return;
+  const shm::PeerId bidder = site_->header().bidder.exchange(0);
+  if (!sent_lately && bidder != self_.id) successor_.store(bidder);
+}
+
+void Persister::commit_once() {
+  const auto has_work = [&] { return ring_.head() > ring_.mark(); };
+  std::unique_lock lock(commit_mutex_);
+  committer_.commit();
+  const os::Nanoseconds back_off = committer_.back_off();
+  lock.unlock();
+  if (!await_tenure(commit)) return;
+  if (back_off > 0ns && !must_stop(commit)) return os::sleep_for(back_off);
+
+  const Offset synced = ring_.mark();
+  const bool woken = site_->header().published.await(
+      os::Deadline(seal_after), [&] { return has_work() || must_stop(commit); });
+  if (!woken && ring_.mark() == synced) {
+    lock.lock();
+    committer_.seal();
+  }
+}
+
+void Persister::save_once() {
+  const std::optional<Tenure> tenure = await_tenure(save);
+  if (!tenure) return checkpointer_.reset();
+  if (!checkpointer_ || checkpointer_->tenure() != *tenure) checkpointer_.emplace(*tenure);
+  save_.bell().await(os::Deadline(save_period),
+                     [&] { return save_.is_wanted() || must_stop(save); });
+
+  const bool closing = must_stop(save);
+  const std::optional<shm::Peers::Member> successor = site_->peers().find(successor_.exchange(0));
+  if (!tenure->holds()) return;
+  save_.serve([&](bool thorough) {
+    checkpointer_->save(thorough || closing);
+    // If it still holds, any successor's first checkpoint is yet to be collected.
+    return tenure->holds();
+  });
+  if (closing || (successor && successor->silence() < 2 * tick_period)) {
+    checkpointer_.reset();
+    resign(closing ? 0 : successor->id);
+  }
+}
+
+void Persister::resign(shm::PeerId successor) {
+  const std::lock_guard lock(commit_mutex_);
+  const bool clean = !site_->segment.durable() || committer_.close();
+  shm::Header& header = site_->header();
+  for (shm::Mark mark = header.mark.load(); mark.persister == self_.id; mark = header.mark.load()) {
+    header.mark.replace(mark, {mark.offset, mark.epoch + (clean ? 0 : 1), successor});
+  }
+  header.vacancy.ring();
+}
+
+void Persister::tidy_once() {
+  const std::optional<Tenure> tenure = await_tenure(tidy);
+  if (!tenure) return janitor_.reset();
+  if (!janitor_ || janitor_->tenure() != *tenure) {
+    const auto roll = [this] {
+      const std::lock_guard lock(commit_mutex_);
+      committer_.roll();
+    };
+    janitor_.emplace(*tenure, Janitor::Writer{roll, [this] { return committer_.spare_bytes(); }});
+    tidy_due_ = os::Deadline(0s);
+  }
+  const bool grew = ring_.mark() != tidied_at_ && !must_stop(tidy);
+  if (tidy_.is_wanted() || tidy_due_.passed() || grew || site_->header().log_error.load() != 0) {
+    tidied_at_ = ring_.mark();
+    tidy_due_ = os::Deadline(idle_tidy_period);
+    tidy_.serve([&](bool thorough) {
+      janitor_->tidy(thorough);
+      return tenure->holds();
+    });
+  }
+  tidy_.bell().await(os::Deadline(tidy_period),
+                     [&] { return tidy_.is_wanted() || must_stop(tidy); });
+}
+
+bool Persister::await_synced(Offset end, const os::Deadline& deadline) {
+  if (!site_->segment.durable() || ring_.mark() >= end) return true;
+  shm::Header& header = site_->header();
+  if (sent_lately_.load() == 0) sent_lately_.store(1);
+
+  if (header.mark.load().persister != self_.id) {
+    if (header.bidder.load() == 0) header.bidder.store(self_.id);
+  } else if (deadline.is_endless()) {
+    // A write cannot be abandoned, so only a caller without a timeout makes it.
+    if (const std::unique_lock lock(commit_mutex_, std::try_to_lock); lock) {
+      while (ring_.mark() < end && committer_.commit()) {
+      }
+    }
+  }
+  if (ring_.head() > ring_.mark()) header.published.ring();
+
+  return header.visible.await(deadline, [&] {
+    site_->check_not_removed();
+    const int error_number = header.log_error.load();
+    if (ring_.mark() >= end) return true;
+    if (error_number != 0) throw system_fault(error_number, "write its log");
+    return false;
+  });
+}
+
+void Persister::await_saved(const os::Deadline& deadline, bool thorough) const {
+  if (!site_->segment.durable()) return;
+  if (!save_.await(save_.ask(thorough), deadline, "save the state of its groups")) {
+    fail(Errc::timed_out,
+         "the state of its groups did not reach the disk in time, and still may; check the disk");
+  }
+}
+
+void Persister::await_tidied(bool thorough) const {
+  if (!site_->segment.durable()) return;
+  std::ignore = tidy_.await(tidy_.ask(thorough), os::Deadline(forever), "trim its log");
+}
+
+void Persister::close(Duration timeout) noexcept {
+  const os::Deadline deadline(timeout);
+  const auto best_effort = [](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception&) {
+      // The segment then stays, with whatever could not be written, for the next open.
+    }
+  };
+  best_effort([&] {
+    standby_.reap(self_, false);
+    standby_.reap_dead(true);
+    standby_.seek_office();
+    start_work_if_elected();
+    await_synced(ring_.head(), deadline);
+  });
+  best_effort([&] {
+    if (self_.consumes_any()) await_saved(deadline);
+  });
+  best_effort([&] { stop(tidy, deadline.within(timeout / 2)); });
+  // Threads that are not stuck need a moment, even when no time is left.
+  const auto patience = [&] {
+    return os::Deadline(std::max<os::Nanoseconds>(deadline.left(), 50ms));
+  };
+  best_effort([&] {
+    stop(stand_by, patience());
+    start_work_if_elected();
+  });
+  best_effort([&] { stop(save, patience()); });
+  best_effort([&] { stop(commit, patience()); });
+  if (!site_->segment.durable()) resign(0);
+}
+
+}  // namespace shmq::persist

@@ -1,0 +1,135 @@
+#include "persist/restore.hpp"
+
+#include "log/state_file.hpp"
+#include "os/fault.hpp"
+#include "persist/source.hpp"
+#include "shm/groups.hpp"
+#include "shm/ids.hpp"
+
+namespace shmq::persist {
+namespace {
+
+/// Turns saved wall times into the segment's. A clock that was set back makes no wait longer than
+/// it was when it was saved.
+class WallTimes {
+ public:
+  WallTimes(const shm::Timeline& time, std::int64_t saved_at)
+      : now_(time.now()), wall_now_(std::max(saved_at, time.wall_ns() / shm::ns_per_ms)) {}
+
+  /// Zero if it has passed.
+  [[nodiscard]] shm::Millis operator()(std::int64_t wall) const {
+    if (wall <= wall_now_) return 0;
+    const shm::Millis left = static_cast<shm::Millis>(wall) - static_cast<shm::Millis>(wall_now_);
+    return std::min(shm::never, now_ + std::min(left, shm::never));
+  }
+
+ private:
+  shm::Millis now_;
+  std::int64_t wall_now_;
+};
+
+void restore_group(const Site& site, const log::SavedGroup& saved, Offset end,
+                   const WallTimes& from_wall) {
+  const log::SavedGroup::Fields& fields = saved.fields;
+  const GroupSettings settings{os::Nanoseconds(fields.visibility_timeout_ns), fields.max_attempts,
+                               fields.ordered != 0, os::Nanoseconds(fields.touch_cap_ns),
+                               fields.max_pending};
+  const Offset cursor = std::min(fields.cursor, end);
+  const shm::Kind kind = fields.is_reader != 0 ? shm::Kind::reader : shm::Kind::group;
+  const shm::Group group =
+      shm::Groups(site.segment).add(0, kind, saved.name, settings, cursor).group;
+  for (std::size_t counter = 0; counter < shm::counter_count; ++counter) {
+    group.state().counters[0].values[counter].store(fields.totals[counter]);
+  }
+  std::uint32_t index = 0;
+  for (const auto& [slot, reason] : saved.slots) {
+    if (slot.offset >= cursor || index == limits::max_pending) break;
+    const auto attempts = static_cast<std::uint32_t>(std::min(slot.attempts, limits::max_attempts));
+    group.restore(index++, {slot.offset, settings.ordered ? slot.key_hash : 0, from_wall(slot.due),
+                            attempts, slot.use == log::SavedSlot::dead, reason});
+  }
+}
+
+void restore_ids(const Site& site, const log::Checkpoint& saved, const WallTimes& from_wall) {
+  const shm::Ids ids(site.segment);
+  for (const log::SavedProducer& producer : saved.producers) {
+    shm::ProducerState& state = ids.producer(ids.add_producer(0, producer.name));
+    if (producer.end == 0) continue;
+    state.latest.store({producer.sequence, producer.end});
+    state.settled.store({producer.sequence, producer.end});
+  }
+  for (const log::SavedId& id : saved.ids) {
+    const shm::Millis expiry = from_wall(id.expiry);
+    if (expiry == 0) continue;
+    site.header().ids_used.store(1);
+    ids.restore({static_cast<std::uint32_t>(id.cell), id.hash, id.offset, expiry});
+  }
+}
+
+/// Finds again what was sent after the checkpoint.
+void replay(const Site& site, Offset from, Offset end) {
+  shm::Header& header = site.header();
+  const shm::Ids ids(site.segment);
+  const Duration window = site.stored_settings.dedup_window;
+  Source source(site);
+  for (wire::Message message; source.read_first(from, end, message); from = message.offset() + 1) {
+    const wire::Extras& extras = message.extras();
+    header.delays_until.raise(due_time(site.segment, message));
+    if (!extras.has_identity()) continue;
+    header.ids_used.store(1);
+    if (!extras.producer.empty())
+      ids.add_producer(0, extras.producer.substr(0, limits::name_bytes));
+    const shm::Millis now = site.time().now();
+    const shm::Millis left = shm::to_millis(window - site.time().age_of(message.sent_at_ns()));
+    ids.index(message.offset(), extras, now, now + left);
+  }
+}
+
+}  // namespace
+
+DiskState read_disk_state(const log::Store& store) {
+  // The state is read before the log is listed, so that on a live queue too the log is the later.
+  log::LoadedState loaded = log::load_state(store, store.catalog());
+  DiskState state{store.catalog(), std::move(loaded.checkpoint), {}, {}};
+  if (!loaded.damage.empty()) state.losses.push_back(loaded.damage);
+
+  const log::Span& last = state.catalog.spans.back();
+  state.tail = log::find_tail(store, last, state.saved.marks.synced);
+  const Offset reached = state.tail.reached;
+  // What lies beyond a cursor is reported to its group. Other losses have nobody to be told to.
+  for (const log::SavedGroup& group : state.saved.groups) {
+    if (group.fields.cursor <= reached) continue;
+    state.losses.push_back(text(
+        "the cursor of {} is at offset {}, but the log ends at {}: {} is cut short or a later file "
+        "is missing",
+        quote(group.name), group.fields.cursor, reached, last.file.empty() ? "it" : last.file));
+  }
+  if (last.fate == log::Span::missing && state.losses.empty()) {
+    state.losses.push_back(text("the log file that starts at offset {} is missing", last.first));
+  }
+  return state;
+}
+
+void fail_lost(std::string_view loss) {
+  fail(Errc::damaged,
+       "{}; restore the directory from a backup, or accept the loss with `shmq repair`", loss);
+}
+
+void restore(const Site& site, const DiskState& state) {
+  shm::Header& header = site.header();
+  const log::SavedMarks& marks = state.saved.marks;
+  const Offset end = state.tail.end;
+  const WallTimes from_wall(site.time(), marks.saved_at);
+
+  header.unclaimed_from.store(std::min(marks.unclaimed_from, end));
+  header.purged_below.store(std::min(marks.purged_below, end));
+  header.trimmed_below.store(std::min(marks.trimmed_below, end));
+  header.delays_until.store(from_wall(marks.delays_until));
+  header.ids_settled.store(std::min(marks.ids_below, end));
+  for (const log::SavedGroup& group : state.saved.groups)
+    restore_group(site, group, end, from_wall);
+  restore_ids(site, state.saved, from_wall);
+  replay(site, marks.ids_below, end);
+}
+
+}  // namespace shmq::persist

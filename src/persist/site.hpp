@@ -1,0 +1,34 @@
+#pragma once
+
+#include "log/store.hpp"
+#include "os/clock.hpp"
+#include "shm/peers.hpp"
+#include "shm/segment.hpp"
+
+namespace shmq::persist {
+
+/// A queue's directory and its segment, as one process has them open. It must not move once
+/// something refers to it.
+struct Site {
+  log::Store store;
+  QueueSettings stored_settings;  ///< As they were at the open. The tunables are current.
+  std::shared_ptr<os::File> lock_file;
+  std::string segment_name;  ///< Empty if the segment is a private copy.
+  shm::Segment segment;
+  bool ended_cleanly = true;  ///< For a private copy: whether the log was closed.
+
+  [[nodiscard]] shm::Header& header() const { return segment.header(); }
+  [[nodiscard]] const shm::Timeline& time() const { return segment.time(); }
+  [[nodiscard]] shm::Peers peers() const { return {segment, *lock_file}; }
+  [[nodiscard]] QueueSettings settings() const;
+
+  void check_not_removed() const {
+    if (header().removed.load() != 0) fail_removed();
+  }
+  [[noreturn]] static void fail_removed();
+  void unlink_segment() const;
+};
+
+void store_tunables(const shm::Segment& segment, const QueueSettings& settings);
+
+}  // namespace shmq::persist

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "log/reader.hpp"
+#include "persist/site.hpp"
+#include "shm/pages.hpp"
+#include "shm/ring.hpp"
+
+namespace shmq::persist {
+
+using log::Lookup;
+
+/// Reads visible messages: from the ring while it still has them, and from the log after that.
+class Source {
+ public:
+  explicit Source(const Site& site)
+      : site_(&site), ring_(site.segment), pages_(site.segment), log_(site.store) {}
+
+  [[nodiscard]] const shm::Ring& ring() const { return ring_; }
+
+  /// For a message that no slot holds. Sets `location` to where a slot could find it again.
+  Lookup read_next(Offset offset, shm::Location& location, wire::Message& into) {
+    location = ring_.locate(offset);
+    // A sweep may be freeing the pages of a memory queue's messages below the mark.
+    if (!site_->segment.durable() && offset < ring_.mark()) return {Lookup::gone, ring_.mark()};
+    return read(offset, location, into);
+  }
+
+  Lookup read(Offset offset, shm::Location location, wire::Message& into) {
+    const shm::Header& header = site_->header();
+    if (const Offset kept_from = header.purged_below.load(); offset < kept_from) {
+      return {Lookup::gone, kept_from};
+    }
+    if (offset >= header.trimmed_below.load() && pages_.read_message(location, offset, into)) {
+      return {};
+    }
+    return read_elsewhere(offset, into);
+  }
+
+  /// Reads the first readable message in [from, end). Returns false if there is none.
+  bool read_first(Offset from, Offset end, wire::Message& into);
+
+  [[nodiscard]] std::string describe_damage(Offset first, Offset end) const;
+
+  /// The first offset that has not been dropped.
+  [[nodiscard]] Offset oldest() const;
+  /// Takes it that timestamps rise with offsets, as they do unless the wall clock is set back.
+  Offset first_sent_at(std::int64_t wall_ns);
+
+ private:
+  Lookup read_elsewhere(Offset offset, wire::Message& into);
+
+  const Site* site_;
+  shm::Ring ring_;
+  shm::Pages pages_;
+  log::Reader log_;
+};
+
+/// When a message's delay ends, or 0 if it has.
+shm::Millis due_time(const shm::Segment& segment, const wire::Message& message);
+
+}  // namespace shmq::persist

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+
+#include "os/fault.hpp"
+#include "shm/segment.hpp"
+
+namespace shmq::shm {
+
+/// A hash table that never moves or deletes a cell, so that one CAS is a whole insertion. Each
+/// level is twice the last, and a hash has one bucket in each. A cell whose content has lapsed is
+/// vacant; a level is added when a hash finds none.
+template <class Cell>
+class Buckets {
+ public:
+  Buckets(const Segment& segment, Extents& extents) : cells_(segment, extents) {}
+
+  static constexpr unsigned max_levels = 17;
+  static constexpr std::uint32_t bucket_size = 16;
+
+  Wide<Cell>& operator[](std::uint32_t index) const { return cells_[index]; }
+
+  /// Cells below it exist.
+  [[nodiscard]] std::uint32_t size() const {
+    return static_cast<std::uint32_t>(Cells::start_of(levels()));
+  }
+
+  /// Returns false if the table cannot be that large.
+  bool grow_to_hold(std::uint32_t index) const {
+    const unsigned last = Cells::extent_of(index);
+    if (last >= max_levels) return false;
+    for (unsigned level = 0; level <= last; ++level) cells_.reach(Cells::start_of(level));
+    return true;
+  }
+
+  /// The first of a hash's cells that `matches`, looking in the roomiest level first.
+  template <class Matches>
+  [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t hash, Matches matches) const {
+    for (unsigned level = levels(); level-- > 0;) {
+      const std::uint64_t buckets = Cells::size_of(level) / bucket_size;
+      const std::uint64_t bucket = std::rotr(hash, static_cast<int>(level * 7)) % buckets;
+      const auto first = static_cast<std::uint32_t>(Cells::start_of(level) + bucket * bucket_size);
+      const Wide<Cell>* cells = &cells_[first];
+      for (std::uint32_t step = 0; step < bucket_size; ++step) {
+        if (matches(cells[step].load())) return first + step;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Grows until the hash has a vacant cell, or throws Errc::full.
+  template <class IsVacant>
+  [[nodiscard]] std::uint32_t make_room(std::uint64_t hash, IsVacant is_vacant) const {
+    while (true) {
+      const std::uint32_t before = size();
+      if (const std::optional<std::uint32_t> index = find(hash, is_vacant)) return *index;
+      if (!grow_to_hold(before)) {
+        fail(Errc::full, "an index has reached its limit of 1 GiB; lower dedup_window");
+      }
+    }
+  }
+
+ private:
+  using Cells = Growing<Wide<Cell>, 1024>;
+
+  [[nodiscard]] unsigned levels() const {
+    unsigned count = 0;
+    while (count < max_levels && cells_.has(Cells::start_of(count))) ++count;
+    return count;
+  }
+
+  Cells cells_;
+};
+
+}  // namespace shmq::shm

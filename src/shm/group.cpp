@@ -1,0 +1,275 @@
+#include "shm/group.hpp"
+
+#include "shm/text.hpp"
+
+namespace shmq::shm {
+namespace {
+
+constexpr std::uint64_t max_counted_attempts = (1U << 20) - 1;
+
+bool is_timed(SlotWord word) {
+  return word.state() == State::in_flight || word.state() == State::waiting;
+}
+
+}  // namespace
+
+Group::Group(const Segment& segment, Named name)
+    : segment_(&segment),
+      state_(&segment.header().groups[name.index]),
+      name_(name),
+      slots_(segment, state_->slots),
+      due_(segment, *state_, HintTree::due),
+      vacant_(segment, *state_, HintTree::vacant),
+      keys_(segment, state_->keys) {}
+
+void Group::count(Counter counter, std::uint32_t slot) const {
+  state_->counters[slot % state_->counters.size()].values[static_cast<unsigned>(counter)].add(1);
+}
+
+bool Group::change(std::uint32_t index, SlotWord from, SlotWord to) const {
+  Slot& slot = slots_[index];
+  if (to.state() != State::in_flight && to.state() != State::rejecting) to.owner = 0;
+  if (!slot.word.replace(from, to)) return false;
+  if (state_->unsaved.load() == 0) state_->unsaved.store(1);
+
+  if (is_timed(to)) {
+    // A sleeper's timer is set by the group's bound, so it has to hear when that moves.
+    const bool sooner = due_.lower(index, to.time);
+    if (sooner || (to.state() == State::waiting && segment_->time().reached(to.time))) wake_one();
+    return true;
+  }
+  if (to.state() == State::free) vacant_.lower(index, 0);
+  if (state_->ordered.load() != 0) {
+    try_unblock(to.state() == State::blocked ? index : slot.next_slot.load());
+  }
+  segment_->header().finished.ring();
+  return true;
+}
+
+void Group::add_run(std::uint32_t first) const {
+  slots_.reach(first);
+  due_.reach(first);
+  state_->slot_count.raise(first + HintTree::fan_out);
+  vacant_.repair(first, 0);
+}
+
+std::optional<std::uint32_t> Group::take_vacant(SlotWord& word, std::uint32_t rover) const {
+  const std::uint64_t allowed = std::min(state_->max_pending.load(), limits::max_pending);
+  const auto take = [&](std::uint32_t index) {
+    Wide<SlotWord>& target = slots_[index].word;
+    const SlotWord seen = target.load();
+    word.generation = seen.generation + 1;
+    return seen.state() == State::free && target.replace(seen, word);
+  };
+  const auto vacancy = [&](std::uint32_t index) {
+    return index < allowed && slots_[index].word.load().state() == State::free ? 0 : HintTree::none;
+  };
+
+  // Acks come at once or in order, so the last slot or the one after it is nearly always free.
+  const std::uint64_t usable = std::min<std::uint64_t>(slot_count(), allowed);
+  if (rover < usable && take(rover)) return rover;
+  const std::uint32_t following = rover + 1 < usable ? rover + 1 : 0;
+  if (following < usable && take(following)) return following;
+
+  while (true) {
+    const std::uint32_t seen_count = slot_count();
+    const std::optional<std::uint32_t> index = vacant_.find(0, 0, vacancy);
+    if (index) {
+      if (take(*index)) return index;
+    } else if (seen_count < allowed) {
+      add_run(seen_count);
+    } else {
+      return std::nullopt;
+    }
+  }
+}
+
+Group::Claim Group::claim(Cursor seen, const Arrival& arrival, PeerId owner, Millis deadline,
+                          std::uint32_t& rover, Delivery& delivery) const {
+  confirm(seen);
+  const std::optional<KeyPlace> place =
+      arrival.key_hash != 0 ? std::optional(place_key(arrival.key_hash)) : std::nullopt;
+
+  SlotWord word{0, seen.era, 0, owner, deadline, 1, 0};
+  Detail fate = arrival.due != 0 ? to_wait : to_deliver;
+  if (place && place->follows) fate = to_block;
+  if (fate != to_deliver) {
+    word.time = arrival.due;
+    word.attempts = 0;
+  }
+  word = word.as(State::claiming, fate);
+
+  const std::optional<std::uint32_t> index = take_vacant(word, rover);
+  if (!index) return Claim::out_of_slots;
+  rover = *index;
+
+  // These stores pair, through the cursor's CAS, with the loads of whoever confirms or surveys.
+  Slot& slot = slots_[*index];
+  slot.offset.store_release(seen.next);
+  slot.location.store_release(arrival.location);
+  slot.key_hash.store_release(arrival.key_hash);
+  if (place) note_place(slot, *place);
+
+  if (!state_->cursor.replace(seen, {seen.next + 1, *index, 1, word.generation, seen.era})) {
+    slot.word.replace(word, SlotWord{0, 0, word.generation, 0, 0, 0, 0});
+    vacant_.lower(*index, 0);
+    return Claim::outrun;
+  }
+  confirm(*index, word, seen.next);
+  if (fate != to_deliver) return Claim::set_aside;
+  count(Counter::delivered, *index);
+  delivery = {*index, confirmed(word), seen.next, arrival.location};
+  return Claim::delivered;
+}
+
+SlotWord Group::confirmed(SlotWord claiming) {
+  if (claiming.detail == to_deliver) return claiming.as(State::in_flight);
+  return claiming.as(claiming.detail == to_wait ? State::waiting : State::blocked);
+}
+
+void Group::confirm(Cursor cursor) const {
+  if (cursor.names_slot == 0) return;
+  const auto index = static_cast<std::uint32_t>(cursor.slot);
+  const Slot& slot = slots_[index];
+  const SlotWord word = slot.word.load();
+  if (word.state() == State::claiming && word.generation == cursor.generation &&
+      slot.offset.load() == cursor.next - 1) {
+    confirm(index, word, cursor.next - 1);
+  }
+}
+
+void Group::confirm(std::uint32_t index, SlotWord claiming, Offset offset) const {
+  if (state_->ordered.load() != 0) enter_key(index, claiming, offset);
+  change(index, claiming, confirmed(claiming));
+}
+
+bool Group::skip(Cursor seen, Offset next) const {
+  confirm(seen);
+  if (!state_->cursor.replace(seen, {next, 0, 0, 0, seen.era})) return false;
+  state_->unsaved.store(1);
+  return true;
+}
+
+bool Group::clear_if_stale(std::uint32_t index, SlotWord word) const {
+  // The cursor is read after the word, so a different era is an earlier one.
+  if (word.era == cursor().era) return false;
+  change(index, word, word.as(State::free));
+  return true;
+}
+
+std::optional<Group::Redelivery> Group::take_due(PeerId owner, Millis visibility,
+                                                 std::uint32_t& rover) const {
+  const Timeline& time = segment_->time();
+  const auto due_time = [&](std::uint32_t index) {
+    const SlotWord word = slots_[index].word.load();
+    return is_timed(word) ? Millis{word.time} : HintTree::none;
+  };
+  while (time.reached(next_due())) {
+    const Millis now = time.now();
+    const std::optional<std::uint32_t> index = due_.find(now, rover, due_time);
+    if (!index) break;
+    const Occupant found = occupant(*index);
+    const SlotWord word = found.word;
+    if (!is_timed(word) || word.time > now || clear_if_stale(*index, word)) continue;
+    if (!exists()) break;
+
+    const bool buried = is_exhausted(word);
+    SlotWord next = word.as(buried ? State::dead : State::in_flight);
+    if (!buried) {
+      next.generation = word.generation + 1;
+      next.owner = owner;
+      next.time = time.after(visibility);
+      next.attempts = std::min<std::uint64_t>(word.attempts + 1, max_counted_attempts);
+    }
+    if (!change(*index, word, next)) continue;
+    const bool expired = word.state() == State::in_flight;
+    if (expired) count(Counter::timed_out, *index);
+    count(buried ? Counter::dead_lettered : Counter::delivered, *index);
+    if (buried) continue;
+    rover = *index + 1;
+    return Redelivery{{*index, next, found.offset, found.location},
+                      expired || word.detail == yielding};
+  }
+  return std::nullopt;
+}
+
+/// Applies `next` to the slot's word if the receipt holds. `next` may refuse by returning nothing.
+template <class Next>
+bool Group::settle(const Delivery& delivery, Next next) const {
+  const Slot& slot = slots_[delivery.slot];
+  while (true) {
+    const SlotWord word = slot.word.load();
+    if (word.generation != delivery.word.generation || word.era != delivery.word.era ||
+        word.state() == State::free || slot.offset.load() != delivery.offset) {
+      return false;
+    }
+    const std::optional<SlotWord> to = next(word);
+    if (!to) return false;
+    if (change(delivery.slot, word, *to)) return true;
+  }
+}
+
+bool Group::forget(const Delivery& delivery) const {
+  return settle(delivery, [](SlotWord word) { return word.as(State::free); });
+}
+
+bool Group::ack(const Delivery& delivery) const {
+  if (!forget(delivery)) return false;
+  count(Counter::acked, delivery.slot);
+  return true;
+}
+
+bool Group::touch(const Delivery& delivery, Millis deadline) const {
+  return settle(delivery, [&](SlotWord word) -> std::optional<SlotWord> {
+    if (word.state() != State::in_flight) return std::nullopt;
+    word.time = deadline;
+    return word;
+  });
+}
+
+bool Group::requeue(const Delivery& delivery, Millis due, bool counts_as_attempt) const {
+  bool buried = false;
+  const bool done = settle(delivery, [&](SlotWord word) -> std::optional<SlotWord> {
+    if (word.state() != State::in_flight) return std::nullopt;
+    word.generation = word.generation + 1;
+    word.time = due;
+    if (!counts_as_attempt) word.attempts = word.attempts - 1;
+    buried = is_exhausted(word);
+    return buried ? word.as(State::dead) : word.as(State::waiting, yielding);
+  });
+  if (done) count(buried ? Counter::dead_lettered : Counter::requeued, delivery.slot);
+  return done;
+}
+
+bool Group::reject(const Delivery& delivery, std::string_view reason) const {
+  reach_reason(delivery.slot, reason.size());
+  // Until the reason is written the slot stays ours, so a late write cannot land on another's.
+  SlotWord held{};
+  const bool done = settle(delivery, [&](SlotWord word) -> std::optional<SlotWord> {
+    if (word.state() != State::in_flight) return std::nullopt;
+    word.generation = word.generation + 1;
+    return held = word.as(State::rejecting);
+  });
+  if (!done) return false;
+  store_reason(delivery.slot, reason);
+  change(delivery.slot, held, held.as(State::dead, with_reason));
+  count(Counter::dead_lettered, delivery.slot);
+  return true;
+}
+
+// A reason is cut into pieces that lie in separate arrays, so short ones take little memory.
+void Group::reach_reason(std::uint32_t slot, std::size_t size) const {
+  for (std::size_t piece = 0; piece * reason_piece_bytes < size; ++piece) {
+    Growing<ReasonPiece>(*segment_, state_->reasons.at(piece)).reach(slot);
+  }
+}
+
+void Group::store_reason(std::uint32_t slot, std::string_view reason) const {
+  for (std::size_t piece = 0; piece * reason_piece_bytes < reason.size(); ++piece) {
+    store_text(Growing<ReasonPiece>(*segment_, state_->reasons.at(piece))[slot],
+               reason.substr(piece * reason_piece_bytes));
+  }
+  slots_[slot].reason_size.store(static_cast<std::uint32_t>(reason.size()));
+}
+
+}  // namespace shmq::shm

@@ -1,0 +1,70 @@
+#include "shm/group.hpp"
+
+namespace shmq::shm {
+namespace {
+
+/// The part of an offset that a key's cell keeps.
+constexpr Offset offset_mask = (Offset{1} << 40) - 1;
+
+}  // namespace
+
+bool Group::holds_key(std::uint32_t index, Offset offset) const {
+  if (index >= slot_count()) return false;
+  const SlotWord word = slots_[index].word.load();
+  const State state = word.state();
+  return (state == State::in_flight || state == State::waiting || state == State::blocked) &&
+         (slots_[index].offset.load() & offset_mask) == offset && word.era == cursor().era;
+}
+
+Group::KeyPlace Group::place_key(std::uint64_t key_hash) const {
+  const auto is_live = [&](KeyCell cell) {
+    return cell.hash != 0 && holds_key(static_cast<std::uint32_t>(cell.slot), cell.offset);
+  };
+  // A key keeps its cell until another key takes it, so it never has two.
+  const std::optional<std::uint32_t> own =
+      keys_.find(key_hash, [&](KeyCell cell) { return cell.hash == key_hash; });
+  if (!own) return {keys_.make_room(key_hash, std::not_fn(is_live)), false, {}};
+  const KeyCell previous = keys_[*own].load();
+  return {*own, is_live(previous), previous};
+}
+
+void Group::note_place(Slot& slot, const KeyPlace& place) {
+  slot.key_cell.store(place.cell);
+  slot.previous_slot.store(static_cast<std::uint32_t>(place.previous.slot));
+  slot.previous_offset.store(place.previous.offset);
+}
+
+void Group::enter_key(std::uint32_t index, SlotWord claiming, Offset offset) const {
+  const Slot& slot = slots_[index];
+  const auto unconfirmed = [&] {
+    const SlotWord word = slot.word.load();
+    return word.state() == State::claiming && word.generation == claiming.generation;
+  };
+  const std::uint64_t key_hash = slot.key_hash.load();
+  const std::uint32_t cell_index = slot.key_cell.load();
+  const std::uint32_t previous = slot.previous_slot.load();
+  if (key_hash == 0 || !unconfirmed()) return;
+
+  // The cell is read while the slot is still unconfirmed, so a late CAS cannot undo a successor's.
+  Wide<KeyCell>& cell = keys_[cell_index];
+  const KeyCell before = cell.load();
+  if (!unconfirmed()) return;
+  cell.replace(before, {key_hash, offset & offset_mask, index});
+  if (claiming.detail == to_block) slots_[previous].next_slot.store(index);
+}
+
+/// Any index will do: `next_slot` is only a hint, and the predecessor's slot decides.
+void Group::try_unblock(std::uint32_t index) const {
+  if (index >= slot_count()) return;
+  const Slot& slot = slots_[index];
+  const SlotWord word = slot.word.load();
+  if (word.state() != State::blocked ||
+      holds_key(slot.previous_slot.load(), slot.previous_offset.load())) {
+    return;
+  }
+  SlotWord ready = word.as(State::waiting, yielding);
+  ready.time = std::max<Millis>(word.time, segment_->time().now());
+  change(index, word, ready);
+}
+
+}  // namespace shmq::shm

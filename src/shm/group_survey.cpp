@@ -1,0 +1,70 @@
+#include "shm/group.hpp"
+#include "shm/text.hpp"
+
+namespace shmq::shm {
+
+Group::Occupant Group::occupant(std::uint32_t index) const {
+  const Slot& slot = slots_[index];
+  while (true) {
+    const SlotWord word = slot.word.load();
+    if (word.state() == State::free) return {index, word, 0, nowhere, 0};
+    const Occupant found{index, word, slot.offset.load(), slot.location.load(),
+                         slot.key_hash.load()};
+    if (slot.word.load().generation == word.generation) return found;
+  }
+}
+
+std::optional<Offset> Group::survey(const std::function<void(const Occupant&)>& visit) const {
+  // The cursor comes first: what is claimed during the scan lies at or above it.
+  const Cursor seen = cursor();
+  for (std::uint32_t index = 0, end = slot_count(); index < end; ++index) {
+    Occupant found = occupant(index);
+    if (found.word.state() == State::claiming) {
+      const bool named = seen.names_slot != 0 && seen.slot == index &&
+                         seen.generation == found.word.generation && seen.next == found.offset + 1;
+      if (!named) continue;
+      found.word = confirmed(found.word);
+    }
+    if (found.word.state() != State::free && found.word.era == seen.era &&
+        found.offset < seen.next) {
+      visit(found);
+    }
+  }
+  if (cursor().era != seen.era || !exists()) return std::nullopt;
+  return seen.next;
+}
+
+MessageState Group::classify(SlotWord word, Millis now) const {
+  if (word.state() == State::dead || word.state() == State::rejecting) return MessageState::dead;
+  if (word.state() == State::blocked) return MessageState::blocked;
+  if (word.time <= now) return is_exhausted(word) ? MessageState::dead : MessageState::ready;
+  return word.state() == State::in_flight ? MessageState::in_flight : MessageState::delayed;
+}
+
+std::string Group::reason(const Occupant& occupant) const {
+  if (occupant.word.state() != State::dead || occupant.word.detail != with_reason) return {};
+  const std::size_t size =
+      std::min<std::size_t>(slots_[occupant.slot].reason_size.load(), limits::reason_bytes);
+  std::string text;
+  for (std::size_t piece = 0; text.size() < size; ++piece) {
+    const Growing<ReasonPiece> pieces(*segment_, state_->reasons.at(piece));
+    text += load_text(pieces[occupant.slot], size - text.size());
+  }
+  return text;
+}
+
+GroupSettings Group::settings() const {
+  return {os::Nanoseconds(state_->visibility_timeout_ns.load()), state_->max_attempts.load(),
+          state_->ordered.load() != 0, os::Nanoseconds(state_->touch_cap_ns.load()),
+          state_->max_pending.load()};
+}
+
+std::uint64_t Group::total(Counter counter) const {
+  std::uint64_t sum = 0;
+  for (const Counters& shard : state_->counters) {
+    sum += shard.values[static_cast<unsigned>(counter)].load();
+  }
+  return sum;
+}
+
+}  // namespace shmq::shm

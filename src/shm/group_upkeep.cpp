@@ -1,0 +1,142 @@
+#include <vector>
+
+#include "shm/group.hpp"
+
+namespace shmq::shm {
+namespace {
+
+/// With the time it takes to notice a death, the last message is back within a second.
+constexpr Millis spread_over = 750;
+
+}  // namespace
+
+void Group::store_settings(const GroupSettings& settings) const {
+  state_->visibility_timeout_ns.store(settings.visibility_timeout.count());
+  state_->touch_cap_ns.store(settings.touch_cap.count());
+  state_->max_attempts.store(settings.max_attempts);
+  state_->ordered.store(settings.ordered ? 1 : 0);
+  if (state_->max_pending.exchange(settings.max_pending) < settings.max_pending) {
+    audit(0, slot_count());
+  }
+  state_->unsaved.store(1);
+}
+
+bool Group::move_era(Cursor seen, Offset next) const {
+  confirm(seen);
+  if (!state_->cursor.replace(seen, {next, 0, 0, 0, seen.era + 1U})) return false;
+  state_->unsaved.store(1);
+  audit(0, slot_count());
+  state_->work.ring_always();
+  return true;
+}
+
+bool Group::seek(Offset next) const {
+  for (Cursor seen = cursor(); exists(); seen = cursor()) {
+    if (move_era(seen, next)) return true;
+  }
+  return false;
+}
+
+void Group::reset(Offset next) const {
+  while (!move_era(cursor(), next)) {
+  }
+  for (Counters& shard : state_->counters) {
+    for (Atomic<std::uint64_t>& value : shard.values) value.store(0);
+  }
+}
+
+void Group::reap(PeerId gone, bool spread) const {
+  confirm(cursor());
+  std::vector<std::pair<std::uint32_t, SlotWord>> held;
+  for (std::uint32_t index = 0, end = slot_count(); index < end; ++index) {
+    const SlotWord word = slots_[index].word.load();
+    if (word.owner != gone) continue;
+    if (word.state() == State::claiming) change(index, word, word.as(State::free));
+    if (word.state() == State::rejecting) change(index, word, word.as(State::dead));
+    if (word.state() == State::in_flight) held.emplace_back(index, word);
+  }
+
+  // If one of them killed the process, the others should not share its next attempt as well. That
+  // matters only where attempts are limited.
+  const Millis window = spread && state_->max_attempts.load() != unlimited ? spread_over : 0;
+  const Millis now = segment_->time().now();
+  for (std::size_t turn = 0; turn < held.size(); ++turn) {
+    const auto [index, word] = held[turn];
+    SlotWord back = word.as(is_exhausted(word) ? State::dead : State::waiting);
+    back.time = now + window * turn / held.size();
+    if (!change(index, word, back)) continue;
+    count(back.state() == State::dead ? Counter::dead_lettered : Counter::requeued, index);
+  }
+}
+
+void Group::audit(std::uint32_t first, std::uint32_t end) const {
+  confirm(cursor());
+  const std::uint64_t allowed = state_->max_pending.load();
+  for (std::uint32_t index = first; index < end; ++index) {
+    const SlotWord word = slots_[index].word.load();
+    const State state = word.state();
+    if (state == State::free) {
+      if (index < allowed) vacant_.repair(index, 0);
+    } else if (state != State::claiming && state != State::rejecting &&
+               !clear_if_stale(index, word)) {
+      if (state == State::blocked) try_unblock(index);
+      if (state == State::in_flight || state == State::waiting) due_.repair(index, word.time);
+    }
+  }
+}
+
+std::uint64_t Group::retry_dead(std::optional<Offset> only) const {
+  const Millis now = segment_->time().now();
+  std::uint64_t retried = 0;
+  survey([&](const Occupant& found) {
+    if (only.value_or(found.offset) != found.offset || found.word.state() == State::rejecting ||
+        classify(found.word, now) != MessageState::dead) {
+      return;
+    }
+    SlotWord ready = found.word.as(State::waiting);
+    ready.time = now;
+    ready.attempts = 0;
+    if (change(found.slot, found.word, ready)) ++retried;
+  });
+  return retried;
+}
+
+std::uint64_t Group::drop_if(const std::function<bool(const Occupant&)>& doomed) const {
+  confirm(cursor());
+  std::uint64_t dropped = 0;
+  survey([&](const Occupant& found) {
+    if (found.word.state() != State::rejecting && doomed(found) &&
+        change(found.slot, found.word, found.word.as(State::free))) {
+      ++dropped;
+    }
+  });
+  return dropped;
+}
+
+void Group::restore(std::uint32_t slot, const Restored& message) const {
+  // max_pending may have been lowered since, and nothing is dropped for that.
+  while (slot >= slot_count()) add_run(slot_count());
+  Slot& target = slots_[slot];
+  target.offset.store(message.offset);
+  target.location.store(nowhere);
+  target.key_hash.store(message.key_hash);
+
+  SlotWord word{0, cursor().era, 0, 0, message.due, message.attempts, 0};
+  if (message.dead) {
+    reach_reason(slot, message.reason.size());
+    store_reason(slot, message.reason);
+    target.word.store(word.as(State::dead, with_reason));
+    return;
+  }
+  Detail fate = to_wait;
+  if (message.key_hash != 0) {
+    const KeyPlace place = place_key(message.key_hash);
+    note_place(target, place);
+    if (place.follows) fate = to_block;
+  }
+  word = word.as(State::claiming, fate);
+  target.word.store(word);
+  confirm(slot, word, message.offset);
+}
+
+}  // namespace shmq::shm

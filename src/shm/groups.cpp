@@ -1,0 +1,103 @@
+#include "shm/groups.hpp"
+
+#include "os/fault.hpp"
+
+namespace shmq::shm {
+namespace {
+
+std::string entry_name(Kind kind, std::string_view name) {
+  return static_cast<char>(kind) + std::string(name);
+}
+
+}  // namespace
+
+std::vector<Groups::Listed> Groups::list() const {
+  std::vector<Listed> found;
+  for (const auto& [entry, name] : names_.list()) {
+    if (name.empty()) fail_scribbled();
+    found.push_back({Group(*segment_, entry), static_cast<Kind>(name[0]), name.substr(1)});
+  }
+  return found;
+}
+
+std::vector<Groups::Listed> Groups::list(Kind kind) const {
+  std::vector<Listed> found = list();
+  std::erase_if(found, [&](const Listed& entry) { return entry.kind != kind; });
+  return found;
+}
+
+std::optional<Group> Groups::find(Kind kind, std::string_view name) const {
+  const std::optional<Named> entry = names_.find(entry_name(kind, name));
+  if (!entry) return std::nullopt;
+  return Group(*segment_, *entry);
+}
+
+Groups::Added Groups::add(PeerId owner, Kind kind, std::string_view name,
+                          const GroupSettings& settings, Offset start) const {
+  const auto added = names_.add(owner, entry_name(kind, name), [&](std::uint32_t index) {
+    const Group group(*segment_, {index, 0});
+    group.reset(start);
+    group.store_settings(settings);
+  });
+  if (!added) {
+    fail(Errc::full, "it has the most groups and named readers that it can, {}; remove one",
+         limits::groups);
+  }
+  if (added->is_new) announce_change();
+  return {Group(*segment_, added->entry), added->is_new};
+}
+
+bool Groups::remove(PeerId owner, const Group& group) const {
+  if (!names_.remove(owner, group.name(), [&] { group.reset(0); })) return false;
+  segment_->header().unsaved.store(1);
+  segment_->header().finished.ring();
+  return true;
+}
+
+void Groups::announce_change() const {
+  Header& header = segment_->header();
+  header.group_changes.add(1);
+  header.unsaved.store(1);
+  if (segment_->durable()) return;
+  // A sweep commits by a CAS of the mark, which this makes fail.
+  for (Mark mark = header.mark.load();; mark = header.mark.load()) {
+    if (header.mark.replace(mark, {mark.offset, mark.epoch + 1, mark.persister})) return;
+  }
+}
+
+Offset Groups::survey(Offset end, const std::function<void(const Group::Occupant&)>& visit) const {
+  const Header& header = segment_->header();
+  std::optional<Offset> needed_from;
+  for (const Listed& entry : list(Kind::group)) {
+    std::optional<Offset> cursor;
+    while (!cursor && entry.group.exists()) cursor = entry.group.survey(visit);
+    if (cursor) needed_from = std::min(*cursor, needed_from.value_or(end));
+  }
+  return std::min(end, std::max(needed_from.value_or(header.unclaimed_from.load()),
+                                header.purged_below.load()));
+}
+
+void Groups::wake_one_of_each() const {
+  for (std::uint32_t index = 0, end = names_.end(); index < end; ++index) {
+    segment_->header().groups[index].work.ring(1);
+  }
+}
+
+void Groups::wake_everyone() const {
+  Header& header = segment_->header();
+  for (std::uint32_t index = 0, end = names_.end(); index < end; ++index) {
+    header.groups[index].work.ring_always();
+  }
+  for (Bell* bell : {&header.visible, &header.finished, &header.errand_ended}) bell->ring();
+}
+
+void Groups::reap(PeerId gone, bool spread,
+                  const std::function<bool(std::uint32_t)>& consumes) const {
+  // Removed groups too: their entries, and the slots claimed in them, will be used again.
+  for (std::uint32_t index = 0, end = names_.end(); index < end; ++index) {
+    if (consumes(index)) Group(*segment_, {index, 0}).reap(gone, spread);
+  }
+  names_.reap(gone);
+}
+
+}  // namespace shmq::shm

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shm/group.hpp"
+
+namespace shmq::shm {
+
+/// A named reader is a group that has only a cursor and pins nothing.
+enum class Kind : char { group = 'g', reader = 'r' };
+
+/// The table of groups and named readers.
+class Groups {
+ public:
+  explicit Groups(const Segment& segment)
+      : segment_(&segment), names_(segment.header().groups, segment.header().group_count) {}
+
+  struct Listed {
+    Group group;
+    Kind kind;
+    std::string name;
+  };
+  [[nodiscard]] std::vector<Listed> list() const;
+  [[nodiscard]] std::vector<Listed> list(Kind kind) const;
+  [[nodiscard]] std::optional<Group> find(Kind kind, std::string_view name) const;
+
+  struct Added {
+    Group group;
+    bool is_new;
+  };
+  /// Returns the one that exists, if one does.
+  Added add(PeerId owner, Kind kind, std::string_view name, const GroupSettings& settings,
+            Offset start) const;
+  bool remove(PeerId owner, const Group& group) const;
+
+  /// Call it after creating or moving a group: it voids what was concluded of history before.
+  void announce_change() const;
+
+  /// Visits the unfinished messages and dead letters of all groups, and returns the offset from
+  /// which everything is needed. `end` was read before the call, and bounds the result.
+  Offset survey(Offset end, const std::function<void(const Group::Occupant&)>& visit) const;
+
+  /// Wakes one consumer of each group, and all readers.
+  void announce_messages() const {
+    Header& header = segment_->header();
+    if (header.consumers.disarm()) wake_one_of_each();
+    header.visible.ring();
+  }
+  void wake_everyone() const;
+
+  /// `consumes` says which entries the process may have held slots of.
+  void reap(PeerId gone, bool spread, const std::function<bool(std::uint32_t)>& consumes) const;
+
+ private:
+  void wake_one_of_each() const;
+
+  const Segment* segment_;
+  Names names_;
+};
+
+}  // namespace shmq::shm

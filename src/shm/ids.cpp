@@ -1,0 +1,139 @@
+#include "shm/ids.hpp"
+
+#include "os/process.hpp"
+#include "wire/hash.hpp"
+
+namespace shmq::shm {
+namespace {
+
+constexpr Millis expiry_unit = 10;
+constexpr std::uint64_t hash_mask = (std::uint64_t{1} << 56) - 1;
+constexpr std::uint64_t mask_36 = (std::uint64_t{1} << 36) - 1;
+
+}  // namespace
+
+Ids::Cell Ids::Cell::of(std::uint64_t hash, Offset offset, Millis expiry) {
+  const std::uint64_t units = std::min((expiry + expiry_unit - 1) / expiry_unit, mask_36);
+  return {hash & hash_mask, units >> 28, units & ((1U << 28) - 1), offset & mask_36};
+}
+
+Millis Ids::Cell::expiry() const { return (Millis{expiry_high} << 28 | expiry_low) * expiry_unit; }
+
+Ids::Ids(const Segment& segment)
+    : segment_(&segment),
+      ring_(segment),
+      pages_(segment),
+      producers_(segment.header().producers, segment.header().producer_count),
+      cells_(segment, segment.header().dedup_ids) {}
+
+/// The cell was read before the head is, so its offset is the nearest below with those low bits.
+Offset Ids::widen(Cell cell) const {
+  const Offset head = ring_.head();
+  return head - ((head - cell.offset) & mask_36);
+}
+
+void Ids::catch_up(Offset head, std::string& scratch) const {
+  Header& header = segment_->header();
+  if (header.ids_used.load() == 0) return;
+  // The time is read first: a helper that freezes must not give an old id a new window.
+  const Millis now = segment_->time().now();
+  const Millis window = to_millis(os::Nanoseconds(header.tunables.dedup_window_ns.load()));
+  const Millis expiry = now + window + (segment_->time().is_manual() ? 0 : 1);
+
+  for (Offset offset = std::max(header.ids_indexed.load(), ring_.mark()); offset < head; ++offset) {
+    const std::optional<Ring::Entry> entry = ring_.find(offset);
+    if (!entry || !entry->has_identity) continue;
+    const std::optional<wire::Envelope> envelope = pages_.read_envelope(entry->location, offset);
+    if (!envelope) continue;
+    scratch.resize(envelope->extras_size);
+    if (!pages_.read(entry->location, offset, sizeof *envelope + envelope->body_size, scratch)) {
+      continue;
+    }
+    if (const auto extras = wire::decode_extras(scratch)) index(offset, *extras, now, expiry);
+  }
+  header.ids_indexed.raise(head);
+}
+
+std::optional<Offset> Ids::find_original(const wire::Extras& extras) const {
+  if (!extras.producer.empty()) {
+    const std::optional<Named> entry = producers_.find(extras.producer);
+    if (!entry) {
+      fail(Errc::removed, "the producer {} was removed; make it again", quote(extras.producer));
+    }
+    const Sequence latest = producer(*entry).latest.load();
+    if (latest.end != 0 && extras.sequence <= latest.number) return latest.end - 1;
+  }
+  if (extras.dedup_id.empty()) return std::nullopt;
+
+  const Millis now = segment_->time().now();
+  const wire::Digest digest = wire::digest(extras.dedup_id);
+  Cell found{};
+  if (cells_.find(digest.low, [&](Cell cell) {
+        found = cell;
+        return cell.hash == (digest.high & hash_mask) && cell.expiry() > now;
+      })) {
+    return widen(found);
+  }
+  std::ignore = cells_.make_room(digest.low, [&](Cell cell) { return cell.expiry() <= now; });
+  return std::nullopt;
+}
+
+void Ids::index(Offset offset, const wire::Extras& extras, Millis now, Millis expiry) const {
+  if (!extras.dedup_id.empty() && expiry > now) index_id(offset, extras.dedup_id, now, expiry);
+  if (extras.producer.empty()) return;
+  while (const std::optional<Named> entry = producers_.find(extras.producer)) {
+    ProducerState& state = producer(*entry);
+    const Sequence seen = state.latest.load();
+    if (state.name.word.load() != entry->word) continue;
+    if (seen.end > offset || state.latest.replace(seen, {extras.sequence, offset + 1})) return;
+  }
+}
+
+void Ids::index_id(Offset offset, std::string_view id, Millis now, Millis expiry) const {
+  const wire::Digest digest = wire::digest(id);
+  const Cell wanted = Cell::of(digest.high, offset, expiry);
+  const auto is_vacant = [&](Cell cell) { return cell.expiry() <= now; };
+  const auto is_wanted = [&](Cell cell) {
+    return cell.hash == wanted.hash && cell.offset == wanted.offset && cell.expiry() != 0;
+  };
+  while (!cells_.find(digest.low, is_wanted)) {
+    Wide<Cell>& cell = cells_[cells_.make_room(digest.low, is_vacant)];
+    const Cell seen = cell.load();
+    if (is_vacant(seen) && cell.replace(seen, wanted)) return;
+  }
+}
+
+Named Ids::add_producer(PeerId owner, std::string_view name) const {
+  Header& header = segment_->header();
+  header.ids_used.store(1);
+  const auto added = producers_.add(owner, name, [&](std::uint32_t index) {
+    // A value of its own, which a frozen helper of the entry's last name cannot be expecting.
+    const Sequence nothing{os::random_bits(), 0};
+    header.producers[index].latest.store(nothing);
+    header.producers[index].settled.store(nothing);
+  });
+  if (!added) {
+    fail(Errc::full, "it has the most named producers that it can, {}; remove one",
+         limits::named_producers);
+  }
+  return added->entry;
+}
+
+void Ids::for_each_live(const std::function<void(const Entry&)>& visit) const {
+  const Millis now = segment_->time().now();
+  // The scan cannot outlast half the range of a cell's offset.
+  const Offset ceiling = ring_.head() + mask_36 / 2;
+  for (std::uint32_t index = 0, end = cells_.size(); index < end; ++index) {
+    const Cell cell = cells_[index].load();
+    if (cell.expiry() <= now) continue;
+    visit({index, cell.hash, ceiling - ((ceiling - cell.offset) & mask_36), cell.expiry()});
+  }
+}
+
+void Ids::restore(const Entry& entry) const {
+  if (cells_.grow_to_hold(entry.cell)) {
+    cells_[entry.cell].store(Cell::of(entry.hash, entry.offset, entry.expiry));
+  }
+}
+
+}  // namespace shmq::shm

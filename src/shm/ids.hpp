@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "shm/buckets.hpp"
+#include "shm/names.hpp"
+#include "shm/pages.hpp"
+#include "shm/ring.hpp"
+
+namespace shmq::shm {
+
+/// Recognises duplicates: dedup ids within their window, and named producers' sequences.
+///
+/// 1. Every published message below `ids_indexed`, or below the mark, is in the index.
+/// 2. Anyone may index a published message, any number of times, so nobody waits for its sender.
+/// 3. A sender indexes up to the head, looks, and publishes at exactly that head or starts over.
+///    So no duplicate slips in between its look and its message.
+class Ids {
+ public:
+  explicit Ids(const Segment& segment);
+
+  /// Indexes everything below `head`. `scratch` saves an allocation.
+  void catch_up(Offset head, std::string& scratch) const;
+
+  /// The offset of what the message would duplicate. If there is none, room is made to index it.
+  [[nodiscard]] std::optional<Offset> find_original(const wire::Extras& extras) const;
+
+  void index(Offset offset, const wire::Extras& extras, Millis now, Millis expiry) const;
+
+  [[nodiscard]] const Names& producers() const { return producers_; }
+  [[nodiscard]] ProducerState& producer(Named entry) const {
+    return segment_->header().producers[entry.index];
+  }
+  Named add_producer(PeerId owner, std::string_view name) const;
+
+  struct Entry {
+    std::uint32_t cell;
+    std::uint64_t hash;
+    Offset offset;
+    Millis expiry;
+  };
+  [[nodiscard]] std::uint32_t cell_count() const { return cells_.size(); }
+  void for_each_live(const std::function<void(const Entry&)>& visit) const;
+  /// For a segment that no other process can see yet.
+  void restore(const Entry& entry) const;
+
+ private:
+  /// The bucket comes from other bits of the id's digest, so a lookup compares these 56 with a few
+  /// dozen cells however many there are: a false match has odds below 1 in 10^14.
+  struct Cell {
+    std::uint64_t hash : 56;
+    std::uint64_t expiry_high : 8;
+    std::uint64_t expiry_low : 28;
+    std::uint64_t offset : 36;
+
+    static Cell of(std::uint64_t hash, Offset offset, Millis expiry);
+    [[nodiscard]] Millis expiry() const;
+  };
+
+  [[nodiscard]] Offset widen(Cell cell) const;
+  void index_id(Offset offset, std::string_view id, Millis now, Millis expiry) const;
+
+  const Segment* segment_;
+  Ring ring_;
+  Pages pages_;
+  Names producers_;
+  Buckets<Cell> cells_;
+};
+
+}  // namespace shmq::shm

@@ -1,0 +1,272 @@
+#pragma once
+
+// Everything in a segment. All zeros is a valid, empty state. The classes beside this file give the
+// protocols; any change to a size, a field or a protocol needs a new layout_version.
+//
+//   Header | ring entries | page states | page links | pages | extents, added on demand
+
+#include <array>
+#include <cstdint>
+
+#include <shmq/types.hpp>
+
+#include "os/atomic.hpp"
+#include "os/bell.hpp"
+#include "os/file.hpp"
+
+namespace shmq::shm {
+
+using os::Atomic;
+using os::Bell;
+using os::Wide;
+
+inline constexpr std::uint64_t segment_magic = 0x0167'6573'716d'6873;  // "shmqseg\1"
+inline constexpr std::uint32_t layout_version = 1;
+
+/// Words that different cores write lie this far apart, as prefetchers fetch lines in pairs.
+inline constexpr std::size_t apart = 128;
+inline constexpr std::size_t page_bytes = 4096;
+inline constexpr std::size_t cell_bytes = 64;
+inline constexpr std::size_t cells_per_page = page_bytes / cell_bytes;
+
+/// An attachment's number. Zero is nobody.
+using PeerId = std::uint32_t;
+inline constexpr PeerId max_peer_id = (1U << 28) - 1;
+
+/// Where a message starts in the pages, in cells.
+using Location = std::uint32_t;
+inline constexpr Location nowhere = (1U << 30) - 1;
+
+/// Milliseconds since the segment was made.
+using Millis = std::uint64_t;
+inline constexpr Millis never = (Millis{1} << 42) - 1;
+
+/// The pieces of an array that grows by doubling, as positions in the segment in units of pages.
+using Extents = std::array<Atomic<std::uint32_t>, 19>;
+
+struct Mark {
+  /// Below it, messages are synced (memory queue: every group has reached them).
+  Offset offset;
+  std::uint32_t epoch;
+  PeerId persister;
+};
+
+struct alignas(cell_bytes) PageState {
+  Atomic<std::uint64_t> word;
+};
+
+struct PageLink {
+  Atomic<Offset> floor;
+  Atomic<std::uint32_t> next;  ///< One more than the page that a long message goes on in, or 0.
+};
+
+enum class State : std::uint8_t { free, claiming, in_flight, waiting, blocked, rejecting, dead };
+
+struct SlotWord {
+  std::uint64_t state_bits : 3;
+  std::uint64_t era : 10;
+  std::uint64_t generation : 23;
+  std::uint64_t owner : 28;
+  std::uint64_t time : 42;  ///< In flight: the deadline. Waiting or blocked: when it is due.
+  std::uint64_t attempts : 20;
+  std::uint64_t detail : 2;
+
+  [[nodiscard]] State state() const { return static_cast<State>(state_bits); }
+  [[nodiscard]] SlotWord as(State state, unsigned new_detail = 0) const {
+    SlotWord word = *this;
+    word.state_bits = static_cast<std::uint64_t>(state);
+    word.detail = new_detail;
+    return word;
+  }
+};
+
+struct alignas(cell_bytes) Slot {
+  Wide<SlotWord> word;
+  Atomic<Offset> offset;
+  Atomic<Location> location;
+  Atomic<std::uint32_t> reason_size;
+  // The rest is for ordered groups.
+  Atomic<std::uint64_t> key_hash;  ///< 0 if the message has no key.
+  Atomic<Offset> previous_offset;
+  Atomic<std::uint32_t> previous_slot;
+  Atomic<std::uint32_t> next_slot;
+  Atomic<std::uint32_t> key_cell;
+};
+
+struct Cursor {
+  Offset next;
+  std::uint64_t slot : 30;  ///< The slot that took `next - 1`, if `names_slot`.
+  std::uint64_t names_slot : 1;
+  std::uint64_t generation : 23;
+  std::uint64_t era : 10;
+};
+
+/// Lower bounds for a range of slots. They are stored inverted, so that zero means none.
+using Hints = std::array<Atomic<std::uint64_t>, 2>;
+
+enum class Counter : std::uint8_t { delivered, acked, requeued, timed_out, dead_lettered };
+inline constexpr std::size_t counter_count = 5;
+
+struct alignas(cell_bytes) Counters {
+  std::array<Atomic<std::uint64_t>, counter_count> values;
+};
+
+struct Name {
+  Atomic<std::uint64_t> word;
+  Atomic<std::uint64_t> hash;
+  Atomic<std::uint64_t> size;
+  std::array<Atomic<std::uint64_t>, (limits::name_bytes + 8) / 8> text;
+};
+
+inline constexpr std::size_t reason_piece_bytes = 128;
+
+/// A consumer group, or a named reader's position.
+struct GroupState {
+  alignas(apart) Wide<Cursor> cursor;
+
+  alignas(apart) Hints hints;
+  Atomic<std::uint32_t> slot_count;
+  Atomic<std::uint32_t> unsaved;
+  Atomic<std::int64_t> visibility_timeout_ns;
+  Atomic<std::int64_t> touch_cap_ns;
+  Atomic<std::uint64_t> max_attempts;
+  Atomic<std::uint64_t> max_pending;
+  Atomic<std::uint32_t> ordered;
+  Name name;
+  Atomic<std::uint64_t> saved_as;  ///< The name's word, once a checkpoint has the group.
+  Extents slots;
+  Extents run_hints;
+  Extents block_hints;
+  Extents keys;
+  std::array<Extents, limits::reason_bytes / reason_piece_bytes> reasons;
+
+  alignas(apart) Bell work;
+  Atomic<std::uint32_t> sleepers;  ///< Too high after a sleeper is killed, which is harmless.
+  alignas(apart) std::array<Counters, 8> counters;
+};
+
+struct Sequence {
+  std::uint64_t number;
+  Offset end;  ///< One past the offset of the message with that number, or 0 if there is none.
+};
+
+struct ProducerState {
+  Wide<Sequence> latest;
+  Wide<Sequence> settled;  ///< A value of `latest` that is known to be synced.
+  Name name;
+};
+
+struct alignas(apart) PeerState {
+  Atomic<PeerId> id;
+  Atomic<std::int32_t> pid;
+  Atomic<std::int64_t> heartbeat_ns;
+  std::array<Atomic<std::uint64_t>, 4> name;
+  std::array<Atomic<std::uint64_t>, limits::groups / 64> consumes;
+};
+
+/// Work that any process can ask of the persister.
+struct Errand {
+  Atomic<std::uint64_t> asked;
+  Atomic<std::uint64_t> asked_thorough;
+  Atomic<std::uint64_t> done;
+  Atomic<std::uint64_t> done_thorough;
+  Atomic<std::uint64_t> failed;
+  Atomic<std::int32_t> error_number;
+  Bell wanted;
+};
+
+/// Written once, before `magic`. The fields up to `path` keep their places in every layout.
+struct Identity {
+  Atomic<std::uint64_t> magic;
+  std::uint32_t layout_version;
+  std::uint32_t durable;
+  std::array<char, 32> release;
+  std::uint64_t nonce;
+  os::FileIdentity lock_file;
+  std::array<char, 4096> path;
+
+  std::uint64_t segment_bytes;
+  Offset first_offset;  ///< Earlier messages were sent through earlier segments.
+  std::int64_t origin_ns;
+  std::uint64_t manual_clock;
+};
+
+/// The queue's settings that can change while it is open.
+struct Tunables {
+  Atomic<std::uint64_t> max_message_bytes;
+  Atomic<std::uint64_t> max_bytes;
+  Atomic<std::int64_t> dedup_window_ns;
+  Atomic<std::int64_t> retention_age_ns;
+  Atomic<std::uint64_t> retention_bytes;
+  Atomic<std::int64_t> tombstone_age_ns;
+  Atomic<std::uint32_t> drop_unfinished;
+};
+
+struct LogStatistics {
+  Atomic<std::uint64_t> syncs;
+  Atomic<std::int64_t> total_ns;
+  Atomic<std::int64_t> recent_ns;
+  Atomic<std::int64_t> max_ns;
+  Atomic<std::uint32_t> used_io_uring;
+  Atomic<std::uint32_t> used_direct_io;
+};
+
+struct Header {
+  Identity identity;
+
+  // Read on every send or receive, and seldom written.
+  alignas(apart) Atomic<std::uint32_t> removed;
+  Atomic<std::int32_t> log_error;  ///< An errno value while the log cannot be written.
+  Atomic<std::uint32_t> ids_used;
+  Atomic<std::uint32_t> group_count;
+  Atomic<Offset> purged_below;
+  Atomic<Offset> trimmed_below;  ///< Below it the ring may hold what the log no longer does.
+  Atomic<std::int64_t> manual_now_ns;
+  Atomic<std::uint64_t> allowed_bytes;
+  Tunables tunables;
+
+  alignas(apart) Wide<Mark> mark;
+  alignas(apart) Atomic<Offset> head_hint;
+  Atomic<std::uint32_t> page_hand;
+  alignas(apart) Atomic<std::uint64_t> admitted_bytes;
+
+  alignas(apart) Bell consumers;  ///< Armed while some group's bell is.
+  Bell visible;                   ///< More messages can be read, or the log failed.
+  alignas(apart) Bell finished;   ///< A group finished a message or moved on.
+  alignas(apart) Bell published;  ///< There is something for the persister to write.
+  Bell errand_ended;
+  Bell vacancy;
+  Atomic<PeerId> bidder;  ///< A sender that would like to run the persister.
+
+  alignas(apart) Atomic<std::uint64_t> grown_pages;
+  Atomic<std::uint32_t> attach_count;
+  Atomic<std::uint32_t> peer_count;
+  Atomic<std::uint32_t> producer_count;
+  Atomic<std::uint64_t> group_changes;  ///< Counts creations and seeks, which can need history.
+  Atomic<Offset> unclaimed_from;        ///< With no group, messages from here on wait for one.
+  Atomic<Millis> delays_until;
+
+  Atomic<Offset> ids_indexed;
+  Atomic<Offset> ids_settled;
+  Extents dedup_ids;
+
+  Errand save;
+  Errand tidy;
+  Atomic<std::uint32_t> unsaved;
+  Atomic<Offset> saved_ids;
+  Atomic<std::uint64_t> snapshot_bytes;
+  Atomic<std::uint64_t> refused_bytes;  ///< The largest send refused since the last tidying.
+  alignas(apart) LogStatistics statistics;
+
+  std::array<PeerState, limits::attachments> peers;
+  std::array<ProducerState, limits::named_producers> producers;
+  std::array<GroupState, limits::groups> groups;
+};
+
+static_assert(sizeof(SlotWord) == 16 && sizeof(Cursor) == 16 && sizeof(Mark) == 16);
+static_assert(sizeof(Slot) == 64 && sizeof(PageLink) == 16 && sizeof(PeerState) == 128);
+static_assert(offsetof(Identity, path) == 80);
+static_assert(sizeof(GroupState) == 1920 && sizeof(ProducerState) == 192 &&
+              sizeof(Header) == 824832);
+
+}  // namespace shmq::shm

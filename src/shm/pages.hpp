@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "shm/segment.hpp"
+#include "wire/message.hpp"
+
+namespace shmq::shm {
+
+/// The bytes of the messages. Small ones share a page; a long one runs through a chain of pages, so
+/// that pinned pages never leave too little room in one piece.
+///
+/// 1. A page is `writing`, and then only its owner touches it, or it bears a stamp above the offset
+///    of every message in it. Nobody owns a page between sends.
+/// 2. Only a dead owner's page is taken from it, so a frozen producer never scribbles.
+/// 3. A page starts afresh only when its messages are synced, or a sweep has freed it.
+/// 4. Before that its floor is raised to its stamp. A reader copies first, and trusts the copy if
+///    the floor is then still at or below the message's offset.
+class Pages {
+ public:
+  /// Owned room for one message. It ends with `commit` or `abandon`.
+  struct Room {
+    Location location;
+    std::uint32_t last_page;
+    std::uint32_t cells_used;  ///< Of the last page, this message included.
+    std::uint64_t found_as;    ///< The word of a page that was continued, or 0.
+  };
+
+  static constexpr std::uint32_t no_page = ~0U;
+
+  explicit Pages(const Segment& segment);
+
+  /// Continues `last_page` if the message fits there.
+  [[nodiscard]] std::optional<Room> claim(PeerId owner, std::uint32_t last_page,
+                                          std::size_t size) const;
+  /// Room in one piece, for a loan.
+  [[nodiscard]] std::optional<Room> claim_unbroken(PeerId owner, std::size_t size) const;
+  /// Grows a room that starts a page from `size` to `new_size` bytes.
+  bool extend(PeerId owner, Room& room, std::size_t size, std::size_t new_size) const;
+
+  [[nodiscard]] char* address(Location location) const { return bytes_ + location * cell_bytes; }
+  void write(Location location, std::size_t skip, std::string_view bytes) const;
+
+  void commit(const Room& room, Offset offset) const;
+  void abandon(const Room& room) const;
+
+  /// These return false, or nothing, if the message's pages were reused.
+  bool read(Location location, Offset offset, std::size_t skip, std::span<char> into) const;
+  [[nodiscard]] std::optional<wire::Envelope> read_envelope(Location location, Offset offset) const;
+  bool read_message(Location location, Offset offset, wire::Message& into) const;
+
+  /// `head` was read after the owner's death, so it is above whatever that published.
+  void reap(PeerId dead, Offset head) const;
+
+  /// One flag for each page: whether a slot needs it.
+  using Pins = std::vector<bool>;
+  void pin(Location location, Pins& pins) const;
+  /// Frees the pages that are not pinned and hold nothing from `limit` on.
+  void free_unpinned(Offset limit, const Pins& pins) const;
+  [[nodiscard]] std::uint32_t count_needed(Offset limit, const Pins& pins) const;
+
+ private:
+  bool take(PeerId owner, std::uint32_t page, Offset synced) const;
+  [[nodiscard]] std::uint32_t take_any(PeerId owner, std::uint32_t from) const;
+  bool append(PeerId owner, Room& room, std::size_t pages) const;
+  void free_chain(std::uint32_t page) const;
+  [[nodiscard]] std::uint32_t next_of(std::uint32_t page) const;
+  [[nodiscard]] Offset synced() const { return durable_ ? header_->mark.first_half() : 0; }
+
+  template <class Visit>
+  bool visit_pieces(Location location, std::size_t skip, std::size_t size, Visit visit) const;
+
+  Header* header_;
+  PageState* states_;
+  PageLink* links_;
+  char* bytes_;
+  std::uint32_t count_;
+  bool durable_;
+};
+
+}  // namespace shmq::shm

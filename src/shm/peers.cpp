@@ -1,0 +1,51 @@
+#include "shm/peers.hpp"
+
+#include "os/process.hpp"
+#include "shm/text.hpp"
+
+namespace shmq::shm {
+
+os::Nanoseconds Peers::Member::silence() const {
+  const std::int64_t beat_ns = state->heartbeat_ns.load();
+  const std::int64_t now_ns = os::monotonic_ns();
+  return os::Nanoseconds(now_ns - std::clamp<std::int64_t>(beat_ns, 0, now_ns));
+}
+
+std::optional<Peers::Member> Peers::join() const {
+  // Ids wrap after 268 million attachments, and then skip those still in use.
+  PeerId id = 0;
+  while (id == 0 || find(id) || !lock_file_->try_lock(first_peer_byte + id, os::Lock::exclusive)) {
+    id = header_->attach_count.add(1) & max_peer_id;
+  }
+  for (std::uint32_t index = 0; index < limits::attachments; ++index) {
+    PeerState& state = header_->peers[index];
+    if (state.id.load() != 0) continue;
+    header_->peer_count.raise(index + 1);
+    if (!state.id.replace(0, id)) continue;
+    const Member self{id, &state};
+    self.beat();
+    state.pid.store(os::process_id());
+    store_text(state.name, os::process_name());
+    for (Atomic<std::uint64_t>& groups : state.consumes) groups.store(0);
+    return self;
+  }
+  unlock(id);
+  return std::nullopt;
+}
+
+std::vector<Peers::Member> Peers::list() const {
+  std::vector<Member> members;
+  for (PeerState& state : used()) {
+    if (const PeerId id = state.id.load(); id != 0) members.push_back({id, &state});
+  }
+  return members;
+}
+
+std::optional<Peers::Member> Peers::find(PeerId id) const {
+  for (PeerState& state : used()) {
+    if (id != 0 && state.id.load() == id) return Member{id, &state};
+  }
+  return std::nullopt;
+}
+
+}  // namespace shmq::shm

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "shm/segment.hpp"
+
+namespace shmq::shm {
+
+/// The bytes of the lock file.
+inline constexpr std::uint64_t config_byte = 0;  ///< Exclusive while reconfiguring.
+inline constexpr std::uint64_t presence_byte =
+    1;  ///< Shared by the attached; exclusive to recover.
+inline constexpr std::uint64_t first_peer_byte = 2;
+
+/// Who is attached. Life is what the kernel says of a lock, never a PID or a timeout.
+///
+/// 1. A peer locks the byte of its id before it enters the table, and is in the table before it
+///    owns anything.
+/// 2. Its entry is cleared only after all that it owned was given back, so reaping can be repeated
+///    by anyone, or abandoned half-way.
+/// 3. A heartbeat only says whom to ask the kernel about, and when to replace a persister.
+class Peers {
+ public:
+  static constexpr os::Nanoseconds frozen_after = std::chrono::seconds(1);
+
+  Peers(const Segment& segment, const os::File& lock_file)
+      : header_(&segment.header()), lock_file_(&lock_file) {}
+
+  static bool anyone_alive(const os::File& lock_file) {
+    return lock_file.is_locked(first_peer_byte, 0);
+  }
+
+  struct Member {
+    PeerId id;
+    PeerState* state;
+
+    void beat() const { state->heartbeat_ns.store(os::monotonic_ns()); }
+    [[nodiscard]] os::Nanoseconds silence() const;
+
+    void start_consuming(std::uint32_t group) const {
+      state->consumes[group / 64].set_bits(std::uint64_t{1} << group % 64);
+    }
+    [[nodiscard]] bool consumes_any() const {
+      return std::any_of(state->consumes.begin(), state->consumes.end(),
+                         [](const Atomic<std::uint64_t>& groups) { return groups.load() != 0; });
+    }
+    [[nodiscard]] bool consumes(std::uint32_t group) const {
+      return (state->consumes[group / 64].load() >> group % 64 & 1) != 0;
+    }
+  };
+
+  /// Returns nothing if the table is full.
+  [[nodiscard]] std::optional<Member> join() const;
+  static void strike(const Member& member) { member.state->id.replace(member.id, 0); }
+  void unlock(PeerId id) const { lock_file_->try_lock(first_peer_byte + id, os::Lock::none); }
+
+  [[nodiscard]] std::vector<Member> list() const;
+  [[nodiscard]] std::optional<Member> find(PeerId id) const;
+  /// Not for the caller's own id: the kernel does not report a file's locks to itself.
+  [[nodiscard]] bool is_alive(PeerId id) const {
+    return lock_file_->is_locked(first_peer_byte + id, 1);
+  }
+
+ private:
+  [[nodiscard]] std::span<PeerState> used() const {
+    return std::span(header_->peers)
+        .first(std::min<std::size_t>(header_->peer_count.load(), limits::attachments));
+  }
+
+  Header* header_;
+  const os::File* lock_file_;
+};
+
+}  // namespace shmq::shm

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <bit>
+#include <optional>
+
+#include "os/file.hpp"
+#include "os/mapping.hpp"
+#include "shm/layout.hpp"
+#include "shm/timeline.hpp"
+
+namespace shmq::shm {
+
+/// How a segment of some size is divided. Each process works it out for itself, so that scribbled
+/// shared memory cannot move a bound.
+struct Geometry {
+  explicit Geometry(std::uint64_t segment_bytes);
+
+  std::uint64_t fixed_bytes;
+  std::uint64_t ring_size;  ///< A power of two.
+  std::uint32_t page_count;
+  std::uint64_t ring_at;
+  std::uint64_t states_at;
+  std::uint64_t links_at;
+  std::uint64_t pages_at;
+};
+
+[[noreturn]] void fail_scribbled();
+
+/// One process's mapping of a segment. A const Segment still lets the shared state change.
+class Segment {
+ public:
+  /// Allocates an empty segment in an empty file. Nobody can attach until `seal`.
+  static Segment create(os::File file, const Identity& identity);
+  /// Returns nothing unless the file starts with a sealed Identity, of any layout.
+  static std::optional<Identity> identify(const os::File& file);
+
+  /// `identity` is the file's, and of this layout.
+  Segment(os::File file, os::Access access, const Identity& identity);
+
+  void seal() const { header().identity.magic.store(segment_magic); }
+
+  [[nodiscard]] Header& header() const { return *at<Header>(0); }
+  [[nodiscard]] const Geometry& geometry() const { return geometry_; }
+  [[nodiscard]] const Timeline& time() const { return timeline_; }
+  [[nodiscard]] const os::File& file() const { return file_; }
+  [[nodiscard]] bool durable() const { return durable_; }
+
+  template <class T>
+  [[nodiscard]] T* at(std::uint64_t position) const {
+    return reinterpret_cast<T*>(base_.get() + position);
+  }
+
+  /// The start of an extent that a peer added, checked against the size of the file.
+  [[nodiscard]] std::uint64_t extent_at(std::uint32_t page, std::uint64_t size) const {
+    const std::uint64_t position = page * page_bytes;
+    if (position < geometry_.fixed_bytes) fail_scribbled();
+    if (position + size > __atomic_load_n(&known_size_, __ATOMIC_RELAXED)) {
+      check_size(position + size);
+    }
+    return position;
+  }
+
+  /// Makes `extent` name `size` zeroed bytes, unless it names some already.
+  void allocate(Atomic<std::uint32_t>& extent, std::uint64_t size) const;
+
+ private:
+  void check_size(std::uint64_t size) const;
+
+  os::File file_;
+  Geometry geometry_;
+  os::Mapping base_;
+  Timeline timeline_;
+  bool durable_;
+  mutable std::uint64_t known_size_ = 0;  // A cache that orders nothing, hence relaxed.
+};
+
+/// An array in extents that double in size. Elements start as zeros and never move.
+template <class T, std::size_t FirstSize = 256>
+class Growing {
+ public:
+  static constexpr unsigned max_extents = std::tuple_size_v<Extents>;
+
+  Growing(const Segment& segment, Extents& extents) : segment_(&segment), extents_(&extents) {}
+
+  static constexpr unsigned extent_of(std::size_t index) {
+    return static_cast<unsigned>(std::bit_width(index / FirstSize));
+  }
+  static constexpr std::size_t start_of(unsigned extent) {
+    return extent == 0 ? 0 : FirstSize << (extent - 1);
+  }
+  static constexpr std::size_t size_of(unsigned extent) {
+    return extent == 0 ? FirstSize : start_of(extent);
+  }
+
+  [[nodiscard]] bool has(std::size_t index) const {
+    const unsigned extent = extent_of(index);
+    return extent < max_extents && (*extents_)[extent].load() != 0;
+  }
+
+  /// The elements up to the next multiple of FirstSize follow it in memory.
+  T& operator[](std::size_t index) const {
+    const unsigned extent = checked_extent_of(index);
+    const std::uint64_t position =
+        segment_->extent_at((*extents_)[extent].load(), size_of(extent) * sizeof(T));
+    return segment_->at<T>(position)[index - start_of(extent)];
+  }
+
+  /// Makes the element exist, or throws Errc::full.
+  T& reach(std::size_t index) const {
+    const unsigned extent = checked_extent_of(index);
+    segment_->allocate((*extents_)[extent], size_of(extent) * sizeof(T));
+    return (*this)[index];
+  }
+
+ private:
+  static unsigned checked_extent_of(std::size_t index) {
+    const unsigned extent = extent_of(index);
+    if (extent >= max_extents) fail_scribbled();
+    return extent;
+  }
+
+  const Segment* segment_;
+  Extents* extents_;
+};
+
+}  // namespace shmq::shm

@@ -1,0 +1,38 @@
+#include "shm/sweep.hpp"
+
+#include "shm/groups.hpp"
+#include "shm/ids.hpp"
+
+namespace shmq::shm {
+namespace {
+
+Offset find_pins(const Segment& segment, Offset head, Pages::Pins& pins) {
+  const Pages pages(segment);
+  return Groups(segment).survey(
+      head, [&](const Group::Occupant& found) { pages.pin(found.location, pins); });
+}
+
+}  // namespace
+
+void sweep(const Segment& segment) {
+  Wide<Mark>& shared_mark = segment.header().mark;
+  const Mark mark = shared_mark.load();
+  const Offset head = Ring(segment).head();
+  Pages::Pins pins(segment.geometry().page_count);
+  const Offset limit = std::max(mark.offset, find_pins(segment, head, pins));
+
+  std::string scratch;
+  Ids(segment).catch_up(limit, scratch);
+  if (shared_mark.replace(mark, {limit, mark.epoch, mark.persister})) {
+    Pages(segment).free_unpinned(limit, pins);
+  }
+}
+
+std::uint64_t ring_bytes_used(const Segment& segment) {
+  const Ring ring(segment);
+  Pages::Pins pins(segment.geometry().page_count);
+  const Offset limit = segment.durable() ? ring.mark() : find_pins(segment, ring.head(), pins);
+  return Pages(segment).count_needed(limit, pins) * page_bytes;
+}
+
+}  // namespace shmq::shm

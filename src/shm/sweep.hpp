@@ -1,0 +1,14 @@
+#pragma once
+
+#include "shm/segment.hpp"
+
+namespace shmq::shm {
+
+/// Frees the ring entries and the pages of a memory queue that no group needs any more. Any sender
+/// that lacks room does it: a count of references would go wrong when a process is killed.
+void sweep(const Segment& segment);
+
+/// The bytes of the pages that cannot be reused yet. It writes nothing.
+std::uint64_t ring_bytes_used(const Segment& segment);
+
+}  // namespace shmq::shm

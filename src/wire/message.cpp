@@ -1,0 +1,73 @@
+#include "wire/message.hpp"
+
+namespace shmq::wire {
+namespace {
+
+enum class Tag : std::uint8_t { key = 1, dedup_id, headers, producer, delay, tombstone };
+
+}  // namespace
+
+void encode(const Extras& extras, std::string& out) {
+  if (!extras.key.empty()) put(out, Tag::key, extras.key);
+  if (!extras.dedup_id.empty()) put(out, Tag::dedup_id, extras.dedup_id);
+  if (!extras.headers.empty()) put(out, Tag::headers, extras.headers);
+  if (!extras.producer.empty()) put(out, Tag::producer, extras.producer, extras.sequence);
+  if (extras.delay_ms != 0) put(out, Tag::delay, extras.delay_ms, extras.due_ms);
+  if (extras.tombstone) put(out, Tag::tombstone);
+}
+
+std::optional<Extras> decode_extras(std::string_view bytes) {
+  Extras extras;
+  Decoder in(bytes);
+  while (!in.done()) {
+    switch (in.get<Tag>()) {
+      case Tag::key:
+        extras.key = in.get_bytes();
+        break;
+      case Tag::dedup_id:
+        extras.dedup_id = in.get_bytes();
+        break;
+      case Tag::headers:
+        extras.headers = in.get_bytes();
+        break;
+      case Tag::producer:
+        extras.producer = in.get_bytes();
+        extras.sequence = in.get<std::uint64_t>();
+        break;
+      case Tag::delay:
+        extras.delay_ms = in.get<std::uint64_t>();
+        extras.due_ms = in.get<std::uint64_t>();
+        break;
+      case Tag::tombstone:
+        extras.tombstone = true;
+        break;
+      default:
+        return std::nullopt;
+    }
+  }
+  if (!in.sound()) return std::nullopt;
+  return extras;
+}
+
+bool Message::accept(Offset offset, std::size_t size) {
+  const auto envelope = Decoder({buffer_.get(), size}).get<Envelope>();
+  if (envelope.message_size() != size) return false;
+  if (envelope.extras_size != 0) {
+    const char* const end = buffer_.get() + size;
+    const std::optional<Extras> extras = decode_extras({end - envelope.extras_size, end});
+    if (!extras) return false;
+    extras_ = *extras;
+  }
+  envelope_ = envelope;
+  offset_ = offset;
+  return true;
+}
+
+void Message::grow(std::size_t size) {
+  static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= 16, "bodies are promised this alignment");
+  const std::size_t capacity = round_up(size + size / 8, 128);
+  buffer_ = std::make_unique_for_overwrite<char[]>(capacity);
+  capacity_ = capacity;
+}
+
+}  // namespace shmq::wire
