@@ -1,7 +1,7 @@
 find_package(Boost 1.74 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(liburing REQUIRED IMPORTED_TARGET GLOBAL liburing)
+pkg_check_modules(liburing REQUIRED liburing)
 pkg_check_modules(shmq_headers REQUIRED libxxhash fmt)
 
 # What talks to the kernel. The simulation replaces these, and builds the rest as it is.
@@ -26,6 +26,9 @@ set(persist_sources
 set(api_sources
     api/census.cpp api/core.cpp api/inspector.cpp api/manual_time.cpp api/queue.cpp api/reader.cpp
     api/watcher.cpp)
+# What is built on the public API.
+set(facade_sources
+    worker/shift.cpp worker/worker.cpp c/boundary.cpp c/functions.cpp c/options.cpp)
 
 # shmq_add_core(TARGET PART...): an object library of some of the lists above. Each list is compiled
 # as one unit, which is quicker and lets the fast path be inlined across its files.
@@ -49,7 +52,7 @@ function(shmq_add_core target)
     $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endfunction()
 
-shmq_add_core(shmq_objects kernel plumbing fast_path log persist api)
+shmq_add_core(shmq_objects kernel plumbing fast_path log persist api facade)
 target_include_directories(shmq_objects SYSTEM PRIVATE ${Boost_INCLUDE_DIRS}
                            ${shmq_headers_INCLUDE_DIRS} ${liburing_INCLUDE_DIRS})
 
@@ -57,4 +60,12 @@ add_library(shmq $<TARGET_OBJECTS:shmq_objects>)
 add_library(shmq::shmq ALIAS shmq)
 target_include_directories(shmq PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(shmq PUBLIC cxx_std_20)
-target_link_libraries(shmq PRIVATE PkgConfig::liburing Threads::Threads)
+# By name and not as an imported target, so that an installed archive needs no pkg-config.
+target_link_libraries(shmq PRIVATE ${liburing_LDFLAGS} Threads::Threads)
+if(BUILD_SHARED_LIBS)
+  set_target_properties(shmq PROPERTIES VERSION ${PROJECT_VERSION}
+                                        SOVERSION ${PROJECT_VERSION_MAJOR})
+  shmq_limit_exports(shmq exports.map)
+else()
+  target_link_libraries(shmq INTERFACE $<$<LINK_LANGUAGE:C>:stdc++$<SEMICOLON>m>)
+endif()

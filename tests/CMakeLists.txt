@@ -12,3 +12,5 @@ function(shmq_add_test name)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
                        PROPERTIES LABELS ${name} TIMEOUT 180)
 endfunction()
+
+shmq_add_test(facade worker/worker_test.cpp c/c_api_test.cpp LIBRARIES shmq::shmq)
