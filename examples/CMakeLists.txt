@@ -1,0 +1,13 @@
+add_executable(epoll-example epoll/epoll.cpp)
+add_executable(c-example c/emails.c)
+foreach(example epoll-example c-example)
+  shmq_configure_target(${example})
+  target_link_libraries(${example} PRIVATE shmq::shmq)
+endforeach()
+
+find_package(SQLite3 QUIET)
+if(SQLite3_FOUND AND SHMQ_BUILD_TOOLS)
+  add_subdirectory(shop)
+else()
+  message(STATUS "Skipping the shop example, which needs SQLite and SHMQ_BUILD_TOOLS")
+endif()
