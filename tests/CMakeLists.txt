@@ -14,3 +14,7 @@ function(shmq_add_test name)
 endfunction()
 
 shmq_add_test(facade worker/worker_test.cpp c/c_api_test.cpp LIBRARIES shmq::shmq)
+
+if(SHMQ_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()

@@ -1,1 +1,3 @@
 add_subdirectory(common)
+add_subdirectory(shmq)
+add_subdirectory(shmq-inspect)

@@ -10,3 +10,9 @@ target_compile_definitions(shmq_tools_common PRIVATE SHMQ_VERSION="${PROJECT_VER
 target_include_directories(shmq_tools_common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(shmq_tools_common PUBLIC shmq::shmq fmt::fmt Threads::Threads
                                         PRIVATE Boost::headers CLI11::CLI11)
+
+find_package(nlohmann_json REQUIRED)
+
+add_library(shmq_tools_json STATIC json.cpp)
+shmq_configure_target(shmq_tools_json)
+target_link_libraries(shmq_tools_json PUBLIC shmq_tools_common nlohmann_json::nlohmann_json)

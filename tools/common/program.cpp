@@ -109,6 +109,12 @@ Option Command::flag(const std::string& name, bool& target, const std::string& h
   return Option(app_->add_flag(name, target, help));
 }
 
+Option Command::flag(const std::string& name, std::optional<bool>& target,
+                     const std::string& help) {
+  return Option(app_->add_flag_function(
+      name, [&target](std::int64_t sum) { target = sum > 0; }, help));
+}
+
 Option Command::option(const std::string& name, std::string_view placeholder,
                        const std::string& help, std::function<void(const std::string&)> store) {
   CLI::callback_t store_all = [name, store = std::move(store)](const CLI::results_t& values) {

@@ -4,6 +4,7 @@
 // handles so that it is compiled once for all programs.
 
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -53,6 +54,8 @@ class Command {
                      const std::vector<std::string>& examples);
 
   Option flag(const std::string& name, bool& target, const std::string& help);
+  /// Leaves `target` empty unless given. A `name` like "--on,!--off" has a negative form.
+  Option flag(const std::string& name, std::optional<bool>& target, const std::string& help);
 
   /// A `name` without dashes is a positional argument. `target` may be a std::optional.
   template <class Target, class Value>

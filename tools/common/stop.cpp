@@ -17,13 +17,15 @@ sem_t signalled;
 std::stop_token watch_signals() {
   ::sem_init(&signalled, 0, 0);
   std::stop_source source;
-  std::thread([source]() mutable {
+  std::thread watcher([source]() mutable {
     sigset_t all;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     while (::sem_wait(&signalled) != 0) continue;
     source.request_stop();
-  }).detach();
+  });
+  ::pthread_setname_np(watcher.native_handle(), "signals");
+  watcher.detach();
 
   struct sigaction action {};
   action.sa_handler = [](int) { ::sem_post(&signalled); };

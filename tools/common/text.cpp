@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string with_one_decimal(double amount, std::string_view unit) {
+std::string with_one_decimal(long double amount, std::string_view unit) {
   std::string text = fmt::format("{:.1f}", amount);
   if (text.ends_with(".0")) text.resize(text.size() - 2);
   return text.append(unit);

@@ -36,6 +36,8 @@ struct Syntax {
 
 inline constexpr Syntax<std::string> as_text{
     "TEXT", [](std::string_view text) { return std::string(text); }};
+inline constexpr Syntax<std::string> as_name{"NAME", as_text.parse};
+inline constexpr Syntax<std::string> as_path{"PATH", as_text.parse};
 inline constexpr Syntax<Duration> as_duration{"DURATION", parse_duration};
 inline constexpr Syntax<std::uint64_t> as_size{"SIZE", parse_size};
 inline constexpr Syntax<std::uint64_t> as_count{"N", parse_count};

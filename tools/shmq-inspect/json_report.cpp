@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/json.hpp"
+#include "names.hpp"
+#include "problems.hpp"
+#include "reports.hpp"
+
+namespace shmq::tools {
+namespace {
+
+Json or_null(bool present, Json value) { return present ? std::move(value) : Json(); }
+Json or_null(std::optional<std::uint64_t> value) {
+  return or_null(value.has_value(), value.value_or(0));
+}
+Json limit(std::uint64_t value) { return or_null(value != unlimited, value); }
+Json limit(Duration value) { return or_null(value != forever, seconds(value)); }
+
+Json describe(const QueueSettings& settings) {
+  Json object{{"durability", name_of(settings.durability)},
+              {"max_bytes", limit(settings.max_bytes)},
+              {"mode", fmt::format("{:04o}", settings.mode)},
+              {"max_message_bytes", settings.max_message_bytes},
+              {"segment_bytes", settings.segment_bytes},
+              {"dedup_window_seconds", limit(settings.dedup_window)},
+              {"retention_age_seconds", limit(settings.retention_age)},
+              {"retention_bytes", limit(settings.retention_bytes)},
+              {"drop_unfinished", settings.drop_unfinished},
+              {"compacted", settings.compacted},
+              {"tombstone_age_seconds", limit(settings.tombstone_age)}};
+  set_bytes(object, "segment_dir", settings.segment_dir.native());
+  return object;
+}
+
+Json describe(const PersisterStatus& persister) {
+  return {{"process", or_null(persister.process != 0, persister.process)},
+          {"epoch", persister.epoch},
+          {"io_engine", persister.io_engine ? Json(name_of(*persister.io_engine)) : Json()},
+          {"direct_io", persister.direct_io},
+          {"syncs", persister.syncs},
+          {"sync_total_seconds", seconds(persister.sync_time_total)},
+          {"sync_recent_seconds", seconds(persister.sync_time_recent)},
+          {"sync_max_seconds", seconds(persister.sync_time_max)},
+          {"failure", or_null(static_cast<bool>(persister.failure), persister.failure.message())}};
+}
+
+Json describe(const GroupSettings& settings) {
+  return {{"visibility_timeout_seconds", limit(settings.visibility_timeout)},
+          {"max_attempts", limit(settings.max_attempts)},
+          {"ordered", settings.ordered},
+          {"touch_cap_seconds", limit(settings.touch_cap)},
+          {"max_pending", settings.max_pending}};
+}
+
+Json describe(const GroupStatus& group) {
+  const GroupStats& stats = group.stats;
+  return {{"name", group.name},
+          {"ready", stats.ready},
+          {"in_flight", stats.in_flight},
+          {"delayed", stats.delayed},
+          {"dead", stats.dead},
+          {"blocked", stats.blocked},
+          {"lag", stats.lag},
+          {"oldest_offset", or_null(stats.oldest_offset)},
+          {"oldest_age_seconds", seconds(stats.oldest_age)},
+          {"cursor", stats.cursor},
+          {"slots_used", stats.slots_used},
+          {"delivered", stats.delivered},
+          {"acked", stats.acked},
+          {"requeued", stats.requeued},
+          {"timed_out", stats.timed_out},
+          {"dead_lettered", stats.dead_lettered},
+          {"consumers", group.consuming_processes},
+          {"settings", describe(group.settings)}};
+}
+
+Json describe(const ProcessStatus& process) {
+  Json object{{"id", process.id},
+              {"pid", process.pid},
+              {"frozen", process.frozen},
+              {"silent_seconds", seconds(process.silent_for)},
+              {"in_flight", process.in_flight}};
+  set_bytes(object, "name", process.name);
+  return object;
+}
+
+Json describe(const ReaderStatus& reader) {
+  return {{"name", reader.name}, {"position", reader.position}};
+}
+
+Json describe(const ProducerStatus& producer) {
+  return {{"name", producer.name}, {"last_sequence", or_null(producer.last_sequence)}};
+}
+
+Json describe(const Problem& problem) {
+  return {{"kind", problem.kind},
+          {"group", or_null(!problem.group.empty(), problem.group)},
+          {"text", problem.text}};
+}
+
+Json describe(const Damage& damage) {
+  return {{"file", damage.file},
+          {"first", damage.first},
+          {"end", damage.end},
+          {"description", damage.description}};
+}
+
+template <class Item>
+Json describe(const std::vector<Item>& items) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(describe(item));
+  return array;
+}
+
+}  // namespace
+
+std::string as_json(const Snapshot& snapshot) {
+  const QueueStatus& status = snapshot.status;
+  Json object;
+  set_bytes(object, "path", snapshot.path.native());
+  object.update({{"id", status.id},
+                 {"format_version", status.format_version},
+                 {"state", name_of(status.state)},
+                 {"oldest", status.oldest},
+                 {"synced", status.synced},
+                 {"next", status.next},
+                 {"full", status.full},
+                 {"log_files", status.log_files},
+                 {"log_bytes", status.log_bytes},
+                 {"disk_bytes", status.disk_bytes},
+                 {"disk_free_bytes", status.disk_bytes_free},
+                 {"ring_bytes", status.ring_bytes},
+                 {"ring_used_bytes", status.ring_bytes_used},
+                 {"segment_bytes", status.segment_bytes}});
+  set_bytes(object, "segment", status.segment.native());
+  object.update({{"settings", describe(status.settings)},
+                 {"persister", describe(status.persister)},
+                 {"processes", describe(status.processes)},
+                 {"groups", describe(status.groups)},
+                 {"readers", describe(status.readers)},
+                 {"producers", describe(status.producers)},
+                 {"problems", describe(find_problems(status))}});
+  return json_line(object);
+}
+
+std::string as_json(const Listing& listing) {
+  Json messages = Json::array();
+  for (const auto& [group, message] : listing.messages) {
+    Json object{{"group", group},
+                {"offset", message.offset},
+                {"state", name_of(message.state)},
+                {"attempts", message.attempts}};
+    if (message.state == MessageState::in_flight) {
+      const ProcessStatus* holder = find_process(listing.status, message.holder);
+      object["holder"] = holder != nullptr ? describe(*holder) : Json();
+    }
+    if (message.state == MessageState::in_flight || message.state == MessageState::delayed) {
+      object["time_left_seconds"] = seconds(message.time_left);
+    }
+    if (message.state == MessageState::dead) set_bytes(object, "reason", message.reason);
+    messages.push_back(std::move(object));
+  }
+  return json_line(Json{{"messages", std::move(messages)}, {"omitted", listing.omitted}});
+}
+
+std::string as_json(const Record& record) { return json_line(record); }
+
+std::string as_json(const Verification& verification) {
+  return json_line(Json{{"files", verification.files},
+                        {"bytes", verification.bytes},
+                        {"messages", verification.messages},
+                        {"damage", describe(verification.damage)}});
+}
+
+}  // namespace shmq::tools

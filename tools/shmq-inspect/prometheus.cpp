@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "common/text.hpp"
+#include "names.hpp"
+#include "reports.hpp"
+
+namespace shmq::tools {
+namespace {
+
+// A label's value must be UTF-8, and the format knows only the escapes for \ and ".
+std::string label(std::string_view name, std::string_view value) {
+  return fmt::format("{}={}", name, quote(printable(value)));
+}
+
+// Writes the text exposition format.
+class Metrics {
+ public:
+  explicit Metrics(const std::filesystem::path& queue) : queue_(label("queue", queue.native())) {}
+
+  /// A name that ends in _total is a counter.
+  void begin(std::string_view name, std::string_view help) {
+    name_ = name;
+    text_ += fmt::format("# HELP shmq_{0} {1}\n# TYPE shmq_{0} {2}\n", name, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
+  }
+
+  template <class Value>
+  void sample(Value value, std::string_view labels = {}) {
+    text_ += fmt::format("shmq_{}{{{}{}{}}} {}\n", name_, queue_, labels.empty() ? "" : ",", labels,
+                         +value);
+  }
+
+  template <class Value>
+  void add(std::string_view name, std::string_view help, Value value) {
+    begin(name, help);
+    sample(value);
+  }
+
+  std::string text() && { return std::move(text_); }
+
+ private:
+  std::string queue_;
+  std::string_view name_;
+  std::string text_;
+};
+
+void add_queue(Metrics& metrics, const QueueStatus& status) {
+  metrics.begin("state", "1 for the queue's state, and 0 for the others.");
+  for (const QueueState state : {QueueState::live, QueueState::closed, QueueState::crashed}) {
+    metrics.sample(state == status.state, label("state", name_of(state)));
+  }
+  metrics.add("sent_total", "Messages sent, which is the next offset.", status.next);
+  metrics.add("synced_offset", "Every offset below this is durable.", status.synced);
+  metrics.add("oldest_offset", "The first offset still held.", status.oldest);
+  metrics.add("full", "1 while sends fail for lack of room.", status.full);
+  metrics.add("log_bytes", "Size of the log.", status.log_bytes);
+  metrics.add("log_files", "Files in the log.", status.log_files);
+  if (status.settings.max_bytes != unlimited) {
+    metrics.add("log_max_bytes", "Log size at which sends fail.", status.settings.max_bytes);
+  }
+  metrics.add("disk_bytes", "Size of the queue's file system.", status.disk_bytes);
+  metrics.add("disk_free_bytes", "Room on the queue's file system.", status.disk_bytes_free);
+  metrics.add("segment_bytes", "Shared memory in use.", status.segment_bytes);
+  metrics.add("ring_bytes", "Size of the ring.", status.ring_bytes);
+  metrics.add("ring_used_bytes", "Part of the ring in use.", status.ring_bytes_used);
+  metrics.add("processes", "Attached processes.", status.processes.size());
+  metrics.add("frozen_processes", "Attached processes that are alive but silent.",
+              std::ranges::count_if(status.processes, &ProcessStatus::frozen));
+
+  const PersisterStatus& persister = status.persister;
+  metrics.add("write_failing", "1 while writes to the log fail.",
+              static_cast<bool>(persister.failure));
+  metrics.add("syncs_total", "Syncs of the log.", persister.syncs);
+  metrics.add("sync_seconds_total", "Time spent in them.", seconds(persister.sync_time_total));
+  metrics.add("sync_max_seconds", "The longest of them.", seconds(persister.sync_time_max));
+
+  if (!status.readers.empty())
+    metrics.begin("reader_lag", "Offsets past a reader's committed position.");
+  for (const ReaderStatus& reader : status.readers) {
+    metrics.sample(status.synced - std::min(status.synced, reader.position),
+                   label("reader", reader.name));
+  }
+}
+
+void add_groups(Metrics& metrics, const std::vector<GroupStatus>& groups) {
+  const auto add = [&](std::string_view name, std::string_view help, auto value_of) {
+    metrics.begin(name, help);
+    for (const GroupStatus& group : groups) {
+      metrics.sample(std::invoke(value_of, group), label("group", group.name));
+    }
+  };
+  const auto stat = [](std::uint64_t GroupStats::*member) {
+    return [member](const GroupStatus& group) { return group.stats.*member; };
+  };
+
+  metrics.begin("group_messages", "A group's messages in each state.");
+  for (const GroupStatus& group : groups) {
+    for (const MessageState state : message_states) {
+      metrics.sample(count_of(group.stats, state),
+                     label("group", group.name) + ',' + label("state", name_of(state)));
+    }
+  }
+  add("group_lag", "Unfinished messages, without dead letters.", stat(&GroupStats::lag));
+  add("group_oldest_age_seconds", "Age of the oldest unfinished message.",
+      [](const GroupStatus& group) { return seconds(group.stats.oldest_age); });
+  add("group_consumers", "Processes that consume.", &GroupStatus::consuming_processes);
+  add("group_slots_used", "Slots in use.", stat(&GroupStats::slots_used));
+  add("group_slots_max", "The group's max_pending.",
+      [](const GroupStatus& group) { return group.settings.max_pending; });
+  add("group_delivered_total", "Deliveries.", stat(&GroupStats::delivered));
+  add("group_acked_total", "Acks.", stat(&GroupStats::acked));
+  add("group_requeued_total", "Deliveries given back.", stat(&GroupStats::requeued));
+  add("group_timed_out_total", "Deliveries that passed their deadline.",
+      stat(&GroupStats::timed_out));
+  add("group_dead_lettered_total", "Messages made dead letters.", stat(&GroupStats::dead_lettered));
+}
+
+}  // namespace
+
+std::string as_prometheus(const Snapshot& snapshot) {
+  Metrics metrics(snapshot.path);
+  add_queue(metrics, snapshot.status);
+  if (!snapshot.status.groups.empty()) add_groups(metrics, snapshot.status.groups);
+  return std::move(metrics).text();
+}
+
+}  // namespace shmq::tools

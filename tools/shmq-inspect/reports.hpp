@@ -1,0 +1,42 @@
+#pragma once
+
+// What the inspector prints, in each of its forms.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <shmq/inspector.hpp>
+
+namespace shmq::tools {
+
+struct Snapshot {
+  std::filesystem::path path{};  ///< Absolute.
+  QueueStatus status{};
+};
+
+struct ListedMessage {
+  std::string group{};
+  PendingMessage pending{};
+};
+
+struct Listing {
+  QueueStatus status{};
+  std::vector<ListedMessage> messages{};
+  std::uint64_t omitted{};
+};
+
+std::string as_table(const Snapshot& snapshot);
+std::string as_table(const Listing& listing);
+std::string as_table(const Record& record);
+std::string as_table(const Verification& verification);
+
+std::string as_json(const Snapshot& snapshot);
+std::string as_json(const Listing& listing);
+std::string as_json(const Record& record);
+std::string as_json(const Verification& verification);
+
+std::string as_prometheus(const Snapshot& snapshot);
+
+}  // namespace shmq::tools

@@ -1,0 +1,41 @@
+#include "watch.hpp"
+
+#include <unistd.h>
+
+#include <shmq/error.hpp>
+
+#include "common/program.hpp"
+#include "common/text.hpp"
+#include "dashboard.hpp"
+
+namespace shmq::tools {
+void watch(const std::function<Snapshot()>& look, Duration interval) {
+  using Clock = std::chrono::steady_clock;
+  if (interval < std::chrono::milliseconds(10) || interval > std::chrono::hours(1)) {
+    throw UsageError("--interval: choose from 10ms to 1h");
+  }
+  if (::isatty(STDOUT_FILENO) == 0)
+    throw UsageError("--watch needs a terminal; use --json instead");
+
+  Dashboard dashboard(interval);
+  dashboard.update(look(), interval);
+  Clock::time_point looked = Clock::now();
+  std::string failure;  // The queue may come back, so this does not end the watch.
+  Terminal terminal;
+  do {
+    if (const Clock::time_point now = Clock::now(); now >= looked + interval) {
+      try {
+        dashboard.update(look(), now - looked);
+        failure.clear();
+      } catch (const Error& error) {
+        failure = error.what();
+      }
+      looked = now;
+    }
+    const Screen screen = terminal.screen();
+    terminal.draw(failure.empty() ? dashboard.render(screen)
+                                  : warning(printable(failure), screen.columns));
+  } while (terminal.wait(looked + interval - Clock::now()));
+}
+
+}  // namespace shmq::tools

@@ -1,0 +1,55 @@
+#include "arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/text.hpp"
+#include "start.hpp"
+
+namespace shmq::tools {
+
+void add_directory(Command& command, std::filesystem::path& target) {
+  command.option("DIR", target, as_path, "The queue's directory").required();
+}
+
+void add_yes(Command& command, bool& target) {
+  command.flag("-y,--yes", target, "Do not ask before destroying messages");
+}
+
+void add_group_settings(Command& command, ConsumerOptions& target) {
+  command.option("--visibility-timeout", target.visibility_timeout, as_duration,
+                 "How long a delivery stays hidden (30s)");
+  command.option("--max-attempts", target.max_attempts, as_limit,
+                 "Deliveries before a dead letter (unlimited)");
+  command.option("--touch-cap", target.touch_cap, as_duration,
+                 "How long a delivery can be extended (12h)");
+  command.option("--max-pending", target.max_pending, as_limit,
+                 "Most in flight, delayed, blocked or dead (1000000)");
+}
+
+void add_new_group_settings(Command& command, ConsumerOptions& target) {
+  add_group_settings(command, target);
+  command.flag("--ordered", target.ordered, "One message of a key at a time; fixed");
+  command.option("--start", target.start, as_start, "Where a new group begins (oldest)");
+}
+
+Queue open_existing(const std::filesystem::path& directory) {
+  return Queue::open(directory, {.create = false});
+}
+
+void GroupChoice::add_to(Command& command, const std::string& create_help) {
+  command.option("--group", name, as_name, "The group to join (default)");
+  command.flag("--create", create, create_help);
+  add_new_group_settings(command, options);
+}
+
+void GroupChoice::check(const Queue& queue, const std::filesystem::path& directory) const {
+  const std::vector<std::string> groups = queue.groups();
+  if (create || groups.empty() || std::ranges::find(groups, name) != groups.end()) return;
+  throw std::runtime_error(
+      fmt::format("queue {} has no group {}; choose one with --group ({}), or add --create",
+                  quote(directory.native()), quote(name), fmt::join(groups, ", ")));
+}
+
+}  // namespace shmq::tools

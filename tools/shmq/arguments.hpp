@@ -1,0 +1,36 @@
+#pragma once
+
+// Arguments that several commands take, and the queue and group that they name.
+
+#include <filesystem>
+#include <string>
+
+#include <shmq/queue.hpp>
+
+#include "common/program.hpp"
+
+namespace shmq::tools {
+
+void add_directory(Command& command, std::filesystem::path& target);
+void add_yes(Command& command, bool& target);
+
+/// The settings of a group that can change.
+void add_group_settings(Command& command, ConsumerOptions& target);
+/// Those, and what is chosen once.
+void add_new_group_settings(Command& command, ConsumerOptions& target);
+
+/// Never creates the queue.
+Queue open_existing(const std::filesystem::path& directory);
+
+/// The group that `receive` or `work` joins.
+struct GroupChoice {
+  std::string name{"default"};
+  bool create{};
+  ConsumerOptions options{};
+
+  void add_to(Command& command, const std::string& create_help);
+  /// Throws if the group is new, unless it is the queue's first or --create was given.
+  void check(const Queue& queue, const std::filesystem::path& directory) const;
+};
+
+}  // namespace shmq::tools

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "common/program.hpp"
+
+namespace shmq::tools {
+
+void add_send(Command& program);
+void add_receive(Command& program);
+void add_read(Command& program);
+void add_work(Command& program);
+/// create, configure, purge, remove
+void add_queue_commands(Command& program);
+/// group, dead
+void add_group_commands(Command& program);
+/// reader, producer, trim, repair, gc
+void add_upkeep_commands(Command& program);
+
+}  // namespace shmq::tools

@@ -1,0 +1,187 @@
+#include <fmt/format.h>
+
+#include <deque>
+#include <memory>
+
+#include <shmq/error.hpp>
+
+#include "arguments.hpp"
+#include "commands.hpp"
+#include "common/output.hpp"
+#include "common/text.hpp"
+#include "input.hpp"
+
+namespace shmq::tools {
+namespace {
+
+struct SendArguments {
+  std::filesystem::path directory;
+  std::optional<std::string> body;
+  bool lines{};
+  bool raw{};
+  std::string key;
+  std::string dedup_id;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::optional<std::string> producer;
+  std::optional<std::string> awaited_group;
+  SendOptions options;  // Without the views.
+
+  [[nodiscard]] SendOptions send_options() const {
+    SendOptions all = options;
+    all.key = key;
+    all.dedup_id = dedup_id;
+    for (const auto& [name, value] : headers) all.headers.push_back({name, value});
+    return all;
+  }
+};
+
+// Sends without waiting for each sync, and prints each offset once it is on disk.
+class LineSender {
+ public:
+  LineSender(Producer& producer, SendOptions options)
+      : producer_(producer), options_(std::move(options)) {}
+
+  void send_all(LineInput& input) {
+    try {
+      while (!input.ended()) {
+        input.fill();
+        while (const std::optional line = input.next()) send(*line);
+        // While input keeps coming, so do the syncs. Only a pause needs a wait.
+        if (input.ended() || !LineInput::ready()) {
+          flush();
+        } else {
+          print_below(producer_.poll_synced());
+        }
+      }
+    } catch (const std::exception& error) {
+      give_up(error);
+    }
+  }
+
+ private:
+  void send(std::string_view line) {
+    if (sent_ > 0 && options_.sequence && ++*options_.sequence == 0) {
+      throw std::runtime_error("the sequence would pass 2^64; use another --producer");
+    }
+    std::optional<Offset> offset = producer_.try_send_async(line, options_);
+    if (!offset) {
+      print_below(producer_.poll_synced());  // The wait for room may be long.
+      offset = producer_.send_async(line, options_);
+    }
+    unconfirmed_.push_back(*offset);
+    ++sent_;
+  }
+
+  void flush() {
+    producer_.flush(options_.timeout);
+    print_below(unlimited);
+  }
+
+  void print_below(Offset synced) {
+    std::string text;
+    for (; !unconfirmed_.empty() && unconfirmed_.front() < synced; unconfirmed_.pop_front()) {
+      text.append(fmt::format_int(unconfirmed_.front()).c_str()).push_back('\n');
+    }
+    print(text);
+  }
+
+  // Confirms what it can, and says where to take up again.
+  [[noreturn]] void give_up(const std::exception& cause) {
+    try {
+      flush();
+    } catch (const std::exception&) {
+      // What stays unconfirmed is reported below.
+    }
+    const std::uint64_t stored = sent_ - unconfirmed_.size();
+    throw std::runtime_error(fmt::format(
+        "line {}: {} ({} stored{})", stored + 1, cause.what(), counted(stored, "line"),
+        unconfirmed_.empty() ? "" : fmt::format(", and {} more may be", unconfirmed_.size())));
+  }
+
+  Producer& producer_;
+  SendOptions options_;
+  std::deque<Offset> unconfirmed_;
+  std::uint64_t sent_{};
+};
+
+Offset send_one(Producer& producer, const SendArguments& arguments, std::size_t max_bytes) {
+  std::string body = arguments.body.value_or("");
+  if (!arguments.body && !arguments.options.tombstone) body = read_whole_input(max_bytes);
+  try {
+    return producer.send(body, arguments.send_options());
+  } catch (const Error& error) {
+    if (!error.maybe_sent()) throw;
+    throw std::runtime_error(fmt::format("{} (the message may still appear)", error.what()));
+  }
+}
+
+int send(const SendArguments& arguments) {
+  if (arguments.options.tombstone && arguments.key.empty()) {
+    throw UsageError("--tombstone needs the --key to forget");
+  }
+  const std::optional<std::string>& group = arguments.awaited_group;
+  const Queue queue = Queue::open(arguments.directory, {.create = !group});
+  if (group) static_cast<void>(queue.settings(*group));  // A mistyped one fails before the send.
+  Producer producer = arguments.producer ? queue.producer(*arguments.producer) : queue.producer();
+  const std::size_t max_bytes = queue.settings().max_message_bytes;
+
+  if (arguments.lines) {
+    LineInput input(max_bytes, arguments.raw);
+    LineSender(producer, arguments.send_options()).send_all(input);
+    return exit_done;
+  }
+  const Offset offset = send_one(producer, arguments, max_bytes);
+  try {
+    print(fmt::format("{}\n", offset));
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(fmt::format("{} (stored at offset {})", error.what(), offset));
+  }
+  if (group && !queue.wait_acked(*group, offset, arguments.options.timeout)) {
+    throw std::runtime_error(
+        fmt::format("group {} has not acked offset {} within {}; the message stays in the queue",
+                    quote(*group), offset, format_duration(arguments.options.timeout)));
+  }
+  return exit_done;
+}
+
+}  // namespace
+
+void add_send(Command& program) {
+  const auto arguments = std::make_shared<SendArguments>();
+  SendOptions& options = arguments->options;
+  Command command = program.subcommand(
+      "send", "Send a message, and print its offset once it is on disk",
+      {"shmq send emails 'order 4127'", "shmq send emails --key order-7 --delay 5s < order.json",
+       "shmq send emails --lines --producer import --sequence 1 < orders.txt",
+       "shmq send emails -- '--a body with dashes'"});
+  add_directory(command, arguments->directory);
+  const Option body =
+      command.option("BODY", arguments->body, as_text, "The message; else all of standard input");
+  const Option lines =
+      command.flag("--lines", arguments->lines, "Send each line of standard input").excludes(body);
+  command.flag("--raw", arguments->raw, "Keep each line's CR, and a byte order mark").needs(lines);
+  command.option("--key", arguments->key, as_text, "For ordered groups and compaction");
+  command.option("--delay", options.delay, as_duration, "Deliver no sooner than this");
+  command.option("--dedup-id", arguments->dedup_id, as_text, "Store once within the dedup window")
+      .excludes(lines);
+  const auto add_header = [&headers = arguments->headers](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) refuse(text, "is not a header; write NAME=VALUE");
+    headers.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+  };
+  command.option("--header", "NAME=VALUE", "Add a header; repeatable", add_header).repeatable();
+  command.flag("--tombstone", options.tombstone, "Tell compaction to forget --key").excludes(lines);
+  Option producer = command.option("--producer", arguments->producer, as_name,
+                                   "Store each of this name's numbers once");
+  producer.needs(
+      command.option("--sequence", options.sequence, as_count, "The (first) message's number")
+          .needs(producer));
+  command
+      .option("--wait-acked", arguments->awaited_group, Syntax<std::string>{"GROUP", as_text.parse},
+              "Then wait until this group acks it")
+      .excludes(lines);
+  command.option("--timeout", options.timeout, as_duration, "Limit on each wait (forever)");
+  command.action([arguments] { return send(*arguments); });
+}
+
+}  // namespace shmq::tools
