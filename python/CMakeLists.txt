@@ -18,6 +18,7 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
+find_package(Threads REQUIRED)
 add_library(shmq-python MODULE $<TARGET_OBJECTS:shmq_objects>)
 target_link_libraries(shmq-python PRIVATE $<TARGET_PROPERTY:shmq,LINK_LIBRARIES>)
 shmq_limit_exports(shmq-python exports-c.map)

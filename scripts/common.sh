@@ -4,8 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # What the library and its two programs need.
-build_packages=(g++ cmake ninja-build pkg-config libboost-dev liburing-dev libxxhash-dev libfmt-dev
-  libcli11-dev nlohmann-json3-dev)
+build_packages=(g++ cmake make ninja-build pkg-config libboost-dev liburing-dev libxxhash-dev
+  libfmt-dev libcli11-dev nlohmann-json3-dev)
 
 # install_packages NAME...: installs the build packages and these, where they are missing.
 install_packages() {
