@@ -36,7 +36,7 @@ class Catalogue {
     add_backlogs();
     add_idling_and_faults();
     compare("sustained", 1, Flow{.bytes = 1000, .batch = 100, .time_sends = true, .timeline = true},
-            {"shmq"}, quick ? 2s : 60s);
+            {"shmq"}, quick ? 2s : std::chrono::round<std::chrono::seconds>(time * 150));
   }
 
   std::vector<Case> take() { return std::move(cases_); }

@@ -24,7 +24,7 @@ def main() -> None:
     before, _, rest = (page.read_text() if page.exists() else "").partition(BEGIN)
     after = rest.partition(END)[2]
 
-    print("\n" + tables.targets(results).replace("**missed**", "MISSED    "))
+    print("\n" + tables.targets(results))
     charts.draw(results, page.with_suffix(""))
     page.write_text(f"{before}{BEGIN}\n{tables.page(results, page.stem)}\n{END}{after}")
 

@@ -52,7 +52,7 @@ def show(metric: str, value: float) -> str:
         return ""
     if metric == "per_s":
         return f"{significant(value / 1e6)} M/s" if value >= 1e6 else f"{significant(value)}/s"
-    if metric == "cores":
+    if metric in ("cores", "read_share"):
         return f"{significant(value * 100)}%"
     if metric.endswith("_bytes"):
         return f"{significant(value / 2**20)} MiB"

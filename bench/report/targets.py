@@ -118,7 +118,7 @@ TARGETS: list[Ratio | Level] = [
     growth("messages in flight, durable", "in-flight-durable"),
     growth("backlog", "backlog"),
     growth("attached processes", "processes"),
-    Ratio("Read to reopen ten times the log", "backlog/reopen", "10x", "read_bytes", ("1x",), 1.5),
+    Level("Share of the log read to reopen", "backlog/reopen", "10x", "read_share", 0.5),
     Ratio("Draining a cold backlog", "backlog/cold", "shmq", "per_s", DISK, 0.5),
     Level("Peak memory with a backlog", "backlog/resident", "shmq", "resident_bytes", 96 * 2**20),
     Level("Idle CPU, memory", "idle", "memory", "cores", 0.005),

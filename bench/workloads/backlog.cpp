@@ -89,6 +89,7 @@ Metrics reopen_after_crash(std::size_t messages) {
     Metrics metrics{{"time_s", seconds_since(start)},
                     {"read_bytes", bytes_read() - read_before},
                     {"disk_bytes", disk_bytes}};
+    metrics["read_share"] = metrics["read_bytes"] / disk_bytes;
     Session(queue, message_bytes, *accounts).drain();
     return metrics;
   });
