@@ -18,3 +18,4 @@ shmq_add_test(facade worker/worker_test.cpp c/c_api_test.cpp LIBRARIES shmq::shm
 if(SHMQ_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()
+add_subdirectory(api)
