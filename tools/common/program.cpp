@@ -109,10 +109,11 @@ Option Command::flag(const std::string& name, bool& target, const std::string& h
   return Option(app_->add_flag(name, target, help));
 }
 
-Option Command::flag(const std::string& name, std::optional<bool>& target,
+Option Command::flag(const std::string& name, std::optional<bool>& target, bool value,
                      const std::string& help) {
-  return Option(app_->add_flag_function(
-      name, [&target](std::int64_t sum) { target = sum > 0; }, help));
+  CLI::Option* option = app_->add_flag_callback(
+      name, [&target, value] { target = value; }, help);
+  return Option(option->disable_flag_override());
 }
 
 Option Command::option(const std::string& name, std::string_view placeholder,

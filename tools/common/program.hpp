@@ -54,8 +54,9 @@ class Command {
                      const std::vector<std::string>& examples);
 
   Option flag(const std::string& name, bool& target, const std::string& help);
-  /// Leaves `target` empty unless given. A `name` like "--on,!--off" has a negative form.
-  Option flag(const std::string& name, std::optional<bool>& target, const std::string& help);
+  /// If given, sets `target` to `value`.
+  Option flag(const std::string& name, std::optional<bool>& target, bool value,
+              const std::string& help);
 
   /// A `name` without dashes is a positional argument. `target` may be a std::optional.
   template <class Target, class Value>

@@ -30,7 +30,7 @@ void add_group_settings(Command& command, ConsumerOptions& target) {
 
 void add_new_group_settings(Command& command, ConsumerOptions& target) {
   add_group_settings(command, target);
-  command.flag("--ordered", target.ordered, "One message of a key at a time; fixed");
+  command.flag("--ordered", target.ordered, true, "One message of a key at a time; fixed");
   command.option("--start", target.start, as_start, "Where a new group begins (oldest)");
 }
 

@@ -50,8 +50,10 @@ void add_settings(Command& command, QueueArguments& arguments) {
                  "Keep finished messages this long (7d)");
   command.option("--retention-bytes", options.retention_bytes, as_size,
                  "Keep this much of them (1GiB)");
-  command.flag("--drop-unfinished,!--keep-unfinished", options.drop_unfinished,
-               "Whether retention takes unfinished messages too (keep)");
+  const Option drop = command.flag("--drop-unfinished", options.drop_unfinished, true,
+                                   "Let retention take unfinished messages too");
+  command.flag("--keep-unfinished", options.drop_unfinished, false, "Do not (the default)")
+      .excludes(drop);
   command.option("--tombstone-age", options.tombstone_age, as_duration,
                  "How long compaction keeps a tombstone (24h)");
   add_yes(command, arguments.yes);
@@ -146,7 +148,8 @@ void add_queue_commands(Command& program) {
   command.option("--durability", options.durability,
                  Syntax<Durability>{"disk|memory", parse_durability},
                  "Whether there is a log (disk); fixed");
-  command.flag("--compacted", options.compacted, "Keep the latest message of each key; fixed");
+  command.flag("--compacted", options.compacted, true,
+               "Keep the latest message of each key; fixed");
   command.option("--mode", options.mode, Syntax<std::uint32_t>{"OCTAL", parse_mode},
                  "Of every file and the segment (0600); fixed");
   command.option("--segment-dir", options.segment_dir, as_path,
