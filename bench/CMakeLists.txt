@@ -56,3 +56,5 @@ if(COMMAND shmq_add_test)
   find_package(GTest REQUIRED)
   shmq_add_test(bench harness_test.cpp LIBRARIES shmq_bench_harness)
 endif()
+
+add_subdirectory(bridge)

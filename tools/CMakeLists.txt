@@ -1,3 +1,5 @@
 add_subdirectory(common)
 add_subdirectory(shmq)
 add_subdirectory(shmq-inspect)
+add_subdirectory(shmq-bridge)
+add_subdirectory(shmq-outbox)

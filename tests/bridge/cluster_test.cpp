@@ -1,0 +1,102 @@
+#include <thread>
+
+#include "bridge/fixture.hpp"
+
+namespace shmq::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::seconds election_patience = 70s;
+
+class ThreeServers : public BridgeTest {
+ protected:
+  ThreeServers() { url = cluster.urls(); }
+
+  [[nodiscard]] std::size_t leader() const { return std::stoul(client.info()->Cluster->Leader); }
+
+  Cluster cluster{scratch / "nats"};
+  Client client{cluster.urls(), "S"};
+};
+
+TEST_F(ThreeServers, BothHalvesRideOutTheLossOfTheLeaderAndThenOfAll) {
+  const Queue source = open("source");
+  const Queue target = open("target");
+  source.create_group("bridge", {.max_attempts = 1, .ordered = true});
+  client.create_stream([](jsStreamConfig& stream) { stream.Replicas = 3; });
+  const std::size_t first_leader = leader();
+  url = cluster[first_leader].url();  // The bridges must learn of the other two by themselves.
+  Child pusher(push());
+  Child puller(pull());
+
+  // A local send that failed would end the test, and one that waited would hang it.
+  std::jthread checkout([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms)) send_keyed(source, 8, 4);
+  });
+  const auto catches_up = [&] {
+    const Offset goal = source.status().next + 100;
+    return eventually([&] { return target.status().next >= goal; }, election_patience);
+  };
+  ASSERT_TRUE(catches_up()) << pusher.err() << puller.err();
+
+  cluster[first_leader].kill();
+  ASSERT_TRUE(catches_up()) << pusher.err() << puller.err();
+  EXPECT_TRUE(says(pusher, "working again"));
+
+  const std::size_t said = pusher.err().size();
+  cluster.kill();
+  const Offset sent_before = source.status().synced;
+  ASSERT_TRUE(eventually([&] { return source.status().synced > sent_before + 200; }));
+  EXPECT_TRUE(
+      eventually([&] { return bool(contains(pusher.err().substr(said), "connection is lost")); }));
+  checkout = {};
+  const Offset last = sent.size() - 1;
+  EXPECT_FALSE(source.wait_acked("bridge", last, 0s));
+
+  cluster.start();
+  ASSERT_TRUE(source.wait_acked("bridge", last, election_patience)) << pusher.err();
+  ASSERT_TRUE(eventually([&] { return target.status().synced > last; }, election_patience))
+      << puller.err();
+  EXPECT_EQ(by_key(bodies_in(target)), by_key(sent));
+  EXPECT_EQ(client.size(), sent.size());
+  EXPECT_EQ(source.stats("bridge").dead_lettered, 0);
+}
+
+TEST_F(ThreeServers, ConfirmedMessagesOutliveTheSourceAndOneServersDisk) {
+  {
+    const Queue source = open("source");
+    send_keyed(source, 2000);
+    ASSERT_TRUE(succeeds(push({"--replicas", "3", "--until-empty"})));
+  }
+  Queue::remove(scratch / "source");
+  Server& victim = cluster[leader()];
+  victim.kill();
+  victim.wipe_storage();
+
+  const Queue target = open("target");
+  Child puller(pull({"--until-empty"}));
+  ASSERT_TRUE(eventually([&] { return !puller.running(); }, election_patience)) << puller.err();
+  EXPECT_EQ(puller.wait(), 0);
+  EXPECT_EQ(by_key(bodies_in(target)), by_key(sent));
+
+  // Back with an empty disk, the server must not make the stream look empty.
+  victim.start();
+  url = victim.url();
+  const Queue second = open("second");
+  ASSERT_TRUE(succeeds(command("pull", "second", {"--until-empty"})));
+  EXPECT_EQ(by_key(bodies_in(second)), by_key(sent));
+}
+
+TEST_F(ThreeServers, PushReplicatesAStreamThatPullMadeFirst) {
+  const Queue source = open("source");
+  const Queue target = open("target");
+  ASSERT_TRUE(succeeds(pull({"--until-empty"})));
+  send_keyed(source, 100);
+  ASSERT_TRUE(succeeds(push({"--replicas", "3", "--until-empty"})));
+  EXPECT_EQ(client.info()->Config->Replicas, 3);
+  ASSERT_TRUE(succeeds(pull({"--until-empty"})));
+  EXPECT_EQ(by_key(bodies_in(target)), by_key(sent));
+}
+
+}  // namespace
+}  // namespace shmq::test

@@ -1,0 +1,128 @@
+#include <fmt/core.h>
+
+#include "bridge/credentials.hpp"
+#include "bridge/fixture.hpp"
+
+namespace shmq::test {
+namespace {
+
+class Login : public BridgeTest {
+ protected:
+  void serve(const std::string& config) { url = server.emplace(scratch / "nats", config).url(); }
+
+  std::string save(std::string_view name, std::string_view text) {
+    write_file(scratch / name, text);
+    return scratch / name;
+  }
+
+  /// Moves one message through the server. `environment` is as env(1) takes it.
+  testing::AssertionResult round_trip(Words options, const Words& environment = {}) {
+    send_keyed(source, 1);
+    options.emplace_back("--until-empty");
+    for (Words words : {push(options), pull(options)}) {
+      if (url.empty()) words.erase(words.begin() + 3, words.begin() + 5);
+      words.insert(words.begin(), environment.begin(), environment.end());
+      words.insert(words.begin(), "env");
+      if (testing::AssertionResult result = succeeds(words); !result) return result;
+    }
+    return testing::AssertionResult(bodies_in(target) == sent);
+  }
+
+  /// Makes NAME.crt and NAME.key, signed by itself.
+  void certify(const std::string& name, const std::string& host) {
+    const std::string path = scratch / name;
+    ASSERT_TRUE(
+        succeeds({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                  "-nodes", "-subj", "/CN=" + name, "-addext", "subjectAltName=" + host, "-keyout",
+                  path + ".key", "-out", path + ".crt"}));
+  }
+
+  void serve_tls(const std::string& more) {
+    serve(fmt::format(R"(tls {{ cert_file: "{0}.crt", key_file: "{0}.key", timeout: 30, {1} }})",
+                      (scratch / "server").string(), more));
+    url = "tls://" + server->address();
+  }
+
+  std::optional<Server> server;
+  Queue source = open("source");
+  Queue target = open("target");
+};
+
+testing::AssertionResult refused_without_showing(const Words& command, std::string_view secret) {
+  const testing::AssertionResult result = fails(command, "Authorization Violation");
+  if (result && contains(result.message(), secret))
+    return testing::AssertionFailure() << result.message();
+  return result;
+}
+
+TEST_F(Login, ByTokenFromAFileOrTheEnvironment) {
+  serve("authorization { token: s3cret, timeout: 30 }");
+  EXPECT_TRUE(fails(push(), "Authorization Violation"));
+  EXPECT_TRUE(refused_without_showing(push({"--token-file", save("wrong", "s3cond")}), "s3cond"));
+  EXPECT_TRUE(fails(push({"--token-file", scratch / "missing"}), "No such file"));
+  EXPECT_TRUE(fails(push({"--token-file", save("empty", "")}), "it is empty"));
+  EXPECT_TRUE(fails(push({"--token-file", save("two", "token: s3cret")}), "must hold one token"));
+
+  EXPECT_TRUE(round_trip({"--token-file", save("token", " s3cret\r\n")}));
+  EXPECT_TRUE(round_trip({"--token-file", save("token", "s3cret")}));
+  EXPECT_TRUE(round_trip({}, {"NATS_TOKEN=s3cret"}));
+}
+
+TEST_F(Login, ByPasswordInAUrlThatIsNeverShown) {
+  serve(R"(authorization { user: shop, password: "s3,c@r:et", timeout: 30 })");
+  url = "";
+  EXPECT_TRUE(round_trip({}, {"NATS_URL=nats://shop:s3,c@r:et@" + server->address()}));
+
+  url = "nats://shop:s3cond@" + server->address();
+  EXPECT_TRUE(refused_without_showing(push(), "s3cond"));
+  server->kill();
+  Child pusher(push());
+  EXPECT_TRUE(says(pusher, "cannot connect"));
+  EXPECT_FALSE(contains(pusher.err(), "s3cond"));
+}
+
+TEST_F(Login, ByCredentialsFile) {
+  const Credentials ours;
+  const Credentials strangers;
+  serve(ours.server_config + "\nauthorization { timeout: 30 }");
+  EXPECT_TRUE(fails(push(), "Authorization Violation"));
+  EXPECT_TRUE(
+      refused_without_showing(push({"--creds", save("other", strangers.file)}), strangers.seed));
+  EXPECT_TRUE(
+      fails(push({"--creds", save("cut", ours.file.substr(0, ours.file.find("\n\n")))}), "cut"));
+  EXPECT_TRUE(round_trip({"--creds", save("ours", ours.file)}));
+
+  std::string saved_on_windows;
+  for (const std::string& line : lines_of(ours.file)) saved_on_windows += line + "\r\n";
+  EXPECT_TRUE(round_trip({"--creds", save("crlf", saved_on_windows)}));
+}
+
+TEST_F(Login, ByClientCertificateOverTls) {
+  certify("server", "IP:127.0.0.1");
+  certify("client", "DNS:shop.invalid");
+  const std::string client = scratch / "client";
+  serve_tls(fmt::format(R"(verify: true, ca_file: "{}.crt")", client));
+  Words options{"--tls-cert", client + ".crt", "--tls-key", client + ".key"};
+  EXPECT_TRUE(fails(push(options), "self-signed certificate"));
+  url = server->url();  // The server asks for TLS, and is checked just the same.
+  EXPECT_TRUE(fails(push(), "self-signed certificate"));
+  EXPECT_TRUE(fails(push({"--tls-ca", scratch / "server.crt"}), "client certificate"));
+
+  options.insert(options.end(), {"--tls-ca", scratch / "server.crt"});
+  EXPECT_TRUE(round_trip(options));
+}
+
+TEST_F(Login, RefusesACertificateForAnotherHost) {
+  certify("server", "DNS:elsewhere.invalid");
+  serve_tls("");
+  EXPECT_TRUE(fails(push({"--tls-ca", scratch / "server.crt"}), "mismatch"));
+}
+
+TEST_F(Login, NeverFallsBackFromTlsToPlainText) {
+  serve("");
+  url = "tls://" + server->address();
+  EXPECT_TRUE(fails(push(), "Secure Connection"));
+}
+
+}  // namespace
+}  // namespace shmq::test

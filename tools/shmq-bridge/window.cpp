@@ -1,0 +1,152 @@
+#include "shmq-bridge/window.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include <shmq/error.hpp>
+
+#include "common/output.hpp"
+#include "common/text.hpp"
+#include "shmq-bridge/wire.hpp"
+
+namespace shmq::bridge {
+namespace {
+
+constexpr std::size_t max_messages = 4096;
+constexpr std::size_t max_bytes = std::size_t{8} << 20;
+constexpr Duration patience = std::chrono::seconds(5);
+constexpr int headers_too_large = 10097;  // The client has no name for this code.
+
+void reject(Message& message, std::string_view cause) {
+  const std::string reason =
+      fmt::format("too large for NATS, with a body of {} bytes: {}", message.body().size(), cause);
+  if (message.reject(std::string_view(reason).substr(0, limits::reason_bytes))) {
+    tools::warn(fmt::format("offset {} is now a dead letter: {}", message.offset(), reason));
+  }
+}
+
+}  // namespace
+
+Window::Window(const Connection& connection, Destination destination, std::string origin)
+    : connection_(connection), destination_(std::move(destination)), origin_(std::move(origin)) {
+  Owned<natsInbox, natsInbox_Destroy> inbox;
+  check(natsInbox_Create(Into(inbox)), "make an inbox");
+  inbox_ = fmt::format("{}.", inbox.get());
+  check(natsConnection_SubscribeSync(Into(answers_), connection.get(), (inbox_ + '*').c_str()),
+        "listen for confirmations");
+}
+
+Window::~Window() {
+  try {
+    for (Entry& entry : entries_) {
+      if (entry.message) entry.message->release();
+    }
+  } catch (const Error&) {
+    // The queue or the group is gone, which the next receive reports.
+  }
+}
+
+bool Window::has_room() const {
+  return failure_.empty() && entries_.size() < max_messages && bytes_ < max_bytes;
+}
+
+void Window::publish(Message message) {
+  const std::size_t bytes = message.body().size();
+  const std::string reply_to = inbox_ + std::to_string(first_ticket_ + entries_.size());
+  if (entries_.empty()) moved_at_ = Clock::now();
+  std::optional<Message>& held = entries_.emplace_back(Entry{std::move(message), bytes}).message;
+  bytes_ += bytes;
+
+  const auto give_up = [&](std::string_view limit, std::uint64_t value) {
+    reject(*held, fmt::format("{} is {} bytes, headers included", limit, value));
+    held.reset();
+    drop_settled();
+  };
+  if (bytes > destination_.max_bytes)
+    return give_up("the stream's max_bytes", destination_.max_bytes);
+
+  const NatsMessage encoded = encode(*held, origin_, destination_.subject, reply_to.c_str());
+  const natsStatus status = natsConnection_PublishMsg(connection_.get(), encoded.get());
+  if (status == NATS_MAX_PAYLOAD) {
+    const std::int64_t limit = natsConnection_GetMaxPayload(connection_.get());
+    connection_.require_server();  // Without one, the client's limit means nothing.
+    return give_up("the server's max_payload", static_cast<std::uint64_t>(limit));
+  }
+  check(status, "publish");
+  ++unanswered_;
+}
+
+bool Window::collect() {
+  // The client would gather writes for a millisecond, but the queue has no more to give.
+  if (has_room() && natsConnection_Buffered(connection_.get()) > 0) {
+    natsConnection_FlushTimeout(connection_.get(), 1);
+  }
+  // With room, new messages must not wait long for their turn.
+  std::int64_t wait_ms = has_room() ? 1 : 100;
+  bool answered = false;
+  for (; unanswered_ > 0; --unanswered_, wait_ms = 0) {
+    NatsMessage answer;
+    const natsStatus status = natsSubscription_NextMsg(Into(answer), answers_.get(), wait_ms);
+    if (status == NATS_TIMEOUT) break;
+    if (status == NATS_NO_RESPONDERS) {
+      failure_ = fmt::format("stream {} has no leader, or is gone", destination_.stream);
+    } else {
+      check(status, "read a confirmation");
+      settle(answer.get());
+    }
+    answered = true;
+  }
+  drop_settled();
+
+  if (!answered) connection_.require_server();
+  if (!empty() && (unanswered_ == 0 || Clock::now() - moved_at_ > patience)) {
+    throw Outage(!failure_.empty()
+                     ? failure_
+                     : fmt::format("stream {} left a message unconfirmed for {}",
+                                   destination_.stream, tools::format_duration(patience)));
+  }
+  return answered && failure_.empty();
+}
+
+void Window::settle(natsMsg* answer) {
+  const std::string_view subject = natsMsg_GetSubject(answer);
+  std::uint64_t ticket = 0;
+  std::from_chars(subject.data() + inbox_.size(), subject.data() + subject.size(), ticket);
+  const std::uint64_t index = ticket - first_ticket_;
+  const auto json = nlohmann::json::parse(body_of(answer), nullptr, false);
+  // Whoever else subscribes to the subject can answer too.
+  if (index >= entries_.size() || !entries_[index].message || !json.contains("stream")) {
+    ++unanswered_;
+    return;
+  }
+
+  std::optional<Message>& message = entries_[index].message;
+  if (const auto error = json.find("error"); error != json.end()) {
+    const int code = error->value("err_code", 0);
+    const std::string description = error->value("description", "");
+    if (code != JSStreamMessageExceedsMaximumErr && code != headers_too_large) {
+      failure_ = fmt::format("stream {} refuses messages: {}", destination_.stream, description);
+      return;
+    }
+    reject(*message, description);
+  } else if (json["stream"].get_ref<const std::string&>() == destination_.stream) {
+    message->ack();
+  } else {
+    failure_ = fmt::format("subject {} now leads to another stream", destination_.subject);
+    return;
+  }
+  message.reset();
+}
+
+void Window::drop_settled() {
+  if (entries_.empty() || entries_.front().message) return;
+  for (; !entries_.empty() && !entries_.front().message; ++first_ticket_) {
+    bytes_ -= entries_.front().bytes;
+    entries_.pop_front();
+  }
+  moved_at_ = Clock::now();
+}
+
+}  // namespace shmq::bridge

@@ -1,0 +1,16 @@
+find_package(SQLite3 3.24)
+if(NOT SQLite3_FOUND)
+  message(STATUS "Leaving out shmq-outbox, which needs libsqlite3-dev")
+  return()
+endif()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libxxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+add_library(shmq_sqlite STATIC sqlite.cpp)
+shmq_configure_target(shmq_sqlite)
+target_link_libraries(shmq_sqlite PUBLIC shmq_tools_common SQLite::SQLite3)
+
+add_executable(shmq-outbox main.cpp relay.cpp table.cpp)
+shmq_configure_target(shmq-outbox)
+target_link_libraries(shmq-outbox PRIVATE shmq_sqlite PkgConfig::libxxhash)
+install(TARGETS shmq-outbox)
