@@ -21,3 +21,6 @@ endif()
 add_subdirectory(api)
 add_subdirectory(bridge)
 add_subdirectory(outbox)
+
+
+include(Pytest.cmake)

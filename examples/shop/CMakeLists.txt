@@ -9,3 +9,6 @@ target_link_libraries(email-worker PRIVATE shmq_tools_common SQLite::SQLite3)
 add_executable(outbox-checkout outbox_checkout.cpp)
 shmq_configure_target(outbox-checkout)
 target_link_libraries(outbox-checkout PRIVATE shmq_tools_common SQLite::SQLite3)
+
+# Everything that demo.py runs.
+add_custom_target(shop DEPENDS checkout email-worker shmq_cli shmq_inspect)

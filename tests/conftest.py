@@ -1,0 +1,40 @@
+"""Fixtures for the tests that pytest runs. CTest sets SHMQ_BUILD_DIR and PYTHONPATH."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import shmq
+
+
+@pytest.fixture(scope="session")
+def source() -> Path:
+    return Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def build() -> Path:
+    return Path(os.environ["SHMQ_BUILD_DIR"])
+
+
+@pytest.fixture
+def home(build: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
+    """An empty working directory, with the programs on PATH. Its queues' segments go with it."""
+    monkeypatch.setenv("PATH", str(build / "bin"), prepend=os.pathsep)
+    with tempfile.TemporaryDirectory(prefix="test-shmq.") as directory:
+        monkeypatch.chdir(directory)
+        yield Path(directory)
+        monkeypatch.undo()
+        for path, _, _ in os.walk(directory, topdown=False):
+            with suppress(shmq.Error):  # It refuses a directory that is not a queue.
+                shmq.Queue.remove(path)
+
+
+@pytest.fixture
+def queue(home: Path) -> Iterator[shmq.Queue]:
+    with shmq.Queue.open(home / "q") as opened:
+        yield opened

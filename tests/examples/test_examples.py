@@ -1,0 +1,40 @@
+import re
+import sys
+from pathlib import Path
+from subprocess import PIPE, Popen, check_output, run
+
+import shmq
+
+
+def test_the_shop_emails_each_order_once_and_notices_if_not(source: Path, build: Path) -> None:
+    demo = [sys.executable, str(source / "examples/shop/demo.py"), "--programs", str(build / "bin")]
+    # Both mostly wait, so they run side by side.
+    with Popen([*demo, "--ignore-keys"], stdout=PIPE, stderr=PIPE, text=True) as careless:
+        summary = check_output(demo, text=True).splitlines()[-1]
+        _, complaint = careless.communicate()
+
+    orders, emails, redeliveries = map(int, re.findall(r"\d+", summary)[:3])
+    assert orders == emails > 100
+    assert redeliveries > 0
+    assert careless.returncode == 1
+    assert "got 2 emails" in complaint
+
+
+def test_epoll(queue: shmq.Queue) -> None:
+    said = check_output(["epoll-example", queue.path], text=True)
+    assert said == "sent 10000, on disk below offset 10000, received 10000\n"
+    stats = queue.stats("epoll")
+    assert (stats.acked, stats.requeued) == (10_000, 1)
+
+
+def test_c(queue: shmq.Queue) -> None:
+    said = check_output(["c-example", queue.path], text=True)
+    assert said.splitlines() == [f"emailed order {number}" for number in (4127, 4128, 4129)]
+    assert queue.stats("email").acked == 3
+
+
+def test_c_reports_a_fault(home: Path) -> None:
+    (home / "notes").touch()
+    outcome = run(["c-example", "notes"], capture_output=True, text=True)
+    assert outcome.returncode == 1
+    assert "notes" in outcome.stderr

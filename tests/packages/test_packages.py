@@ -1,0 +1,158 @@
+"""Gets shmq in each way that a user can, outside the checkout, and sends and receives with it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+APP = Path(__file__).with_name("app")
+PYTHON_APP = """
+import shmq
+queue = shmq.Queue.open("q")
+queue.producer().send("hello")
+with queue.consumer("app").receive(0) as message:
+    print(message.body.decode())
+"""
+
+
+def run(*command: str | Path, **environment: str | Path) -> str:
+    variables = os.environ | {name: str(value) for name, value in environment.items()}
+    outcome = subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True)
+    assert outcome.returncode == 0, outcome.stdout
+    return outcome.stdout
+
+
+def cmake_build(source: Path, build: str | Path, *options: str) -> None:
+    run("cmake", "-S", source, "-B", build, *options)
+    run("cmake", "--build", build, "--parallel", str(len(os.sched_getaffinity(0))),
+        CCACHE_BASEDIR=Path(build).resolve())
+
+
+def check_app(way: str, language: str, *options: str) -> None:
+    cmake_build(APP, "app", f"-DFROM={way}", f"-DLANGUAGE={language}", *options)
+    assert run("app/app") == "hello\n"
+
+
+def check_python(packages: Path) -> None:
+    assert run(sys.executable, "-c", PYTHON_APP, PYTHONPATH=packages) == "hello\n"
+    assert (packages / "shmq/py.typed").exists()
+
+
+@pytest.fixture(scope="module")
+def copy(source: Path) -> Iterator[Path]:
+    """The sources, cloned from a repository. Every build uses this one path and the same flags,
+    so that a private ccache compiles the library once."""
+    with tempfile.TemporaryDirectory(prefix="test-shmq.") as directory, \
+            pytest.MonkeyPatch.context() as patch:
+        origin = Path(directory, "origin")
+        shutil.copytree(source, origin, ignore=lambda parent, names: [
+            name for name in names
+            if name == ".git" or (Path(parent) == source and name.startswith("build"))
+            or Path(parent, name, "CMakeCache.txt").exists()])
+        run("git", "-C", origin, "init", "-q", "-b", "main")
+        run("git", "-C", origin, "add", "-A")
+        run("git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid",
+            "-c", "commit.gpgsign=false", "commit", "-q", "-m", "Copy")
+        run("git", "clone", "-q", origin, f"{directory}/shmq")
+        patch.setenv("CCACHE_DIR", f"{directory}/ccache")
+        # Make compiles in each target's own directory, so paths under CCACHE_BASEDIR are alike.
+        patch.setenv("CMAKE_GENERATOR", "Unix Makefiles")
+        patch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+        patch.setenv("CMAKE_BUILD_TYPE", "None")
+        yield Path(directory, "shmq")
+
+
+@pytest.fixture(scope="module", params=["static", "shared"])
+def prefix(copy: Path, request: pytest.FixtureRequest) -> Path:
+    """An installation, moved after it was made. The programs are left to the .deb's test."""
+    build, kind = copy.with_name("build"), str(request.param)
+    cmake_build(copy, build, f"-DBUILD_SHARED_LIBS={kind == 'shared'}", "-DSHMQ_BUILD_TOOLS=OFF",
+                "-DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON", "--no-warn-unused-cli")
+    run("cmake", "--install", build, "--prefix", copy.with_name("staged"))
+    return copy.with_name("staged").rename(copy.with_name(kind))
+
+
+@pytest.mark.parametrize("language", ["CXX", "C"])
+def test_find_package(prefix: Path, language: str, home: Path) -> None:
+    check_app("find_package", language, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+@pytest.mark.parametrize("compiler, standard, app", [("CXX", "c++20", "app.cpp"),
+                                                     ("CC", "c99", "app.c")])
+def test_pkg_config(prefix: Path, compiler: str, standard: str, app: str, home: Path) -> None:
+    file, = prefix.glob("lib*/pkgconfig/shmq.pc")
+    flags = run("pkg-config", "--cflags", "--libs", "shmq", PKG_CONFIG_PATH=file.parent).split()
+    run(os.environ[compiler], f"-std={standard}", "-Wall", "-Wextra", "-Wpedantic", "-Werror",
+        APP / app, *flags)
+    assert run("./a.out", LD_LIBRARY_PATH=file.parent.parent) == "hello\n"
+
+
+def test_installed_python(prefix: Path, home: Path) -> None:
+    packages, = prefix.glob("lib/python3*/*-packages")
+    check_python(packages)
+
+
+@pytest.mark.parametrize("prefix", ["shared"], indirect=True)
+def test_the_shared_library_is_versioned_and_exports_the_public_api(prefix: Path) -> None:
+    library, = prefix.glob("lib*/libshmq.so")
+    assert re.search(r"SONAME +libshmq\.so\.\d+\n", run("objdump", "-p", library))
+
+    headers = "".join(path.read_text() for path in prefix.glob("include/shmq/*"))
+    declared = {kind or function for kind, function in re.findall(
+        r"(?:class|struct) SHMQ_API (\w+)|^SHMQ_API [^(]*?(\w+)\(", headers, re.MULTILINE)}
+    symbols = run("nm", "--dynamic", "--defined-only", "--demangle", "-j", library).splitlines()
+    exported = {re.sub(r"^(?:[\w ]+ for )?shmq::(\w+).*", r"\1", symbol) for symbol in symbols}
+    assert exported == declared
+
+
+def test_add_subdirectory_adds_nothing_unasked(copy: Path, home: Path) -> None:
+    query = home / "app/.cmake/api/v1/query"
+    query.mkdir(parents=True)
+    (query / "codemodel-v2").touch()
+    check_app("add_subdirectory", "CXX", f"-DSHMQ_SOURCE={copy}", "-DBUILD_TESTING=ON",
+              "-DCMAKE_BUILD_TYPE=")
+
+    targets = {target["name"]: target for path in query.with_name("reply").glob("target-*")
+               for target in [json.loads(path.read_text())]}
+    assert set(targets) == {"app", "shmq", "shmq_objects"}
+    compiled, = targets["app"]["compileGroups"]
+    assert [flag["fragment"] for flag in compiled["compileCommandFragments"]] == ["-std=gnu++20"]
+    assert "defines" not in compiled
+    assert [path["path"] for path in compiled["includes"]] == [str(copy / "include")]
+    assert "Total Tests: 0" in run("ctest", "--test-dir", "app", "-N")
+    run("cmake", "--install", "app", "--prefix", "installed")
+    assert not (home / "installed").exists()
+
+
+def test_fetch_content(copy: Path, home: Path) -> None:
+    shutil.rmtree(copy)
+    check_app("FetchContent", "CXX", f"-DSHMQ_URL={copy.with_name('origin').as_uri()}",
+              f"-DSHMQ_SOURCE={copy}", "-DBUILD_SHARED_LIBS=ON")
+
+
+def test_pip_offline(copy: Path, home: Path) -> None:
+    run(sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation",
+        "--no-cache-dir", "--target", "packages", copy, CCACHE_BASEDIR=copy / "build")
+    check_python(home / "packages")
+
+
+def test_deb(build: Path, home: Path) -> None:
+    run("cpack", "--config", build / "CPackConfig.cmake", "-B", home,
+        "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=zstd")
+    deb, = home.glob("shmq_*.deb")
+    assert "liburing" in run("dpkg-deb", "--field", deb, "Depends")
+    run("dpkg-deb", "--extract", deb, "root")
+    usr = home / "root/usr"
+
+    assert run(usr / "bin/shmq", "send", "jobs", "hello") == "0\n"
+    assert run(usr / "bin/shmq", "receive", "jobs", "--ack") == "hello\n"
+    assert json.loads(run(usr / "bin/shmq-inspect", "jobs", "--json"))["groups"][0]["ready"] == 0
+    check_app("find_package", "C", f"-DCMAKE_PREFIX_PATH={usr}")
+    check_python(next(usr.glob("lib/python3*/*-packages")))
