@@ -72,7 +72,7 @@ class SHMQ_API Queue {
   void remove_producer(std::string_view name) const;
 
   /// Makes one dead letter ready again with no attempts counted, or all of them without an offset.
-  /// Returns how many.
+  /// Returns how many. They have lost their places in their keys' order, and wait for nothing.
   std::uint64_t retry_dead(std::string_view group, std::optional<Offset> offset = {}) const;
   /// Drops one dead letter, or all of them without an offset. Returns how many.
   std::uint64_t drop_dead(std::string_view group, std::optional<Offset> offset = {}) const;

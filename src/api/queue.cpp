@@ -37,11 +37,19 @@ shm::Groups::Added join_group(const Core& core, std::string_view name,
 
   const GroupSettings stored = added.group.settings();
   const GroupSettings wanted = persist::merge(stored, options);
-  if (wanted != stored) added.group.store_settings(wanted);
-  // Also for another's new group: after a power cut without it, its messages could pass for
-  // history.
-  if (wanted != stored || added.group.state().saved_as.load() != added.group.name().word)
+  if (wanted != stored && added.group.exists()) added.group.store_settings(wanted);
+  if (added.is_new) core.site().store.cancel_drops();
+  if (added.is_new || wanted != stored) {
     core.save();
+  } else if (added.group.state().saved_as.load() != added.group.name().word) {
+    try {
+      // Its creator may have died before saving it.
+      core.save();
+    } catch (const Error& error) {
+      // Receiving is how a full disk gets room again.
+      if (error.code() != Errc::full) throw;
+    }
+  }
   return added;
 }
 
@@ -149,12 +157,13 @@ void Queue::remove_group(std::string_view group) const {
 
 Offset Queue::seek(std::string_view group, Start start) const {
   return with_group(core_, group, [&](const Core& core, const shm::Group& found) {
-    const Offset offset = std::max(core.resolve(start), core.resolve(Start::oldest));
+    const Offset offset = core.resolve(start);
     if (!found.seek(offset)) fail(Errc::removed, "the group {} was removed just now", quote(group));
     core.groups().announce_change();
+    core.site().store.cancel_drops();
     core.site().header().finished.ring();
     core.save();
-    return offset;
+    return std::max(offset, core.resolve(Start::oldest));
   });
 }
 
@@ -181,7 +190,7 @@ void Queue::remove_producer(std::string_view name) const {
     }
     // Recovery must not meet its messages again, or it would bring the name back.
     std::ignore = core.resolve(Start::newest);
-    core.site().header().unsaved.store(1);
+    core.site().header().changes.note();
     core.save(true);
   });
 }
@@ -211,7 +220,7 @@ void Queue::purge() const {
     // This one write is the purge. The rest only frees what it made useless.
     const Offset end = core.resolve(Start::newest);
     core.site().header().purged_below.raise(end);
-    core.site().header().unsaved.store(1);
+    core.site().header().changes.note();
     for (const auto& [group, kind, name] : core.groups().list(shm::Kind::group)) {
       for (shm::Cursor cursor = group.cursor(); cursor.next < end && group.exists();
            cursor = group.cursor()) {

@@ -43,8 +43,8 @@ std::string marker_name(Offset first, Offset end, Span::Fate fate) {
 
 std::string state_name(Stamp stamp) { return text("{}-{}.state", stamp.epoch, stamp.serial); }
 
-std::string draft_name(std::uint32_t epoch, std::uint64_t random) {
-  return text("shmq.draft-{}-{}", epoch, random);
+std::string draft_name(std::uint32_t epoch, std::uint64_t random, bool drops) {
+  return text("shmq.{}-{}-{}", drops ? "drop" : "draft", epoch, random);
 }
 
 Catalog::Catalog(const std::vector<std::string>& names) {
@@ -66,8 +66,9 @@ Catalog::Catalog(const std::vector<std::string>& names) {
       }
       if (!loser.empty()) replaced.push_back(loser);
       highest_epoch = std::max(highest_epoch, stamp.epoch);
-    } else if (name == draft_name(stamp.epoch, b)) {
-      drafts.emplace_back(stamp.epoch, name);
+    } else if (const bool drops = name == draft_name(stamp.epoch, b, true);
+               drops || name == draft_name(stamp.epoch, b, false)) {
+      drafts.push_back({name, stamp.epoch, drops});
     } else if (name == config_name) {
       has_config = true;
     } else if (name == removed_name) {

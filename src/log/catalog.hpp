@@ -44,7 +44,8 @@ struct Span {
 std::string log_name(Offset first, Stamp stamp);
 std::string marker_name(Offset first, Offset end, Span::Fate fate);
 std::string state_name(Stamp stamp);
-std::string draft_name(std::uint32_t epoch, std::uint64_t random);
+/// A draft that `drops` messages when it takes its name can be cancelled by deleting it.
+std::string draft_name(std::uint32_t epoch, std::uint64_t random, bool drops);
 
 /// What the names in a queue's directory say. There is no other index, so creating or deleting a
 /// name is a whole change, and a deposed persister's late changes can only lose or agree.
@@ -63,8 +64,13 @@ struct Catalog {
   bool has_config = false;
   bool being_removed = false;
 
-  std::vector<std::string> replaced;                          ///< Files that no longer count.
-  std::vector<std::pair<std::uint32_t, std::string>> drafts;  ///< With their epochs.
+  std::vector<std::string> replaced;  ///< Files that no longer count.
+  struct Draft {
+    std::string name;
+    std::uint32_t epoch;
+    bool drops;
+  };
+  std::vector<Draft> drafts;
   std::vector<std::string> foreign;
 };
 

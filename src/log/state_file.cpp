@@ -21,7 +21,6 @@ StateFile::StateFile(const Store& store, std::uint32_t epoch, const Checkpoint& 
     add_twice(appender, 0, whole);
     appender.flush();
     first_checkpoint_bytes_ = appender.size();
-    return true;
   });
   store.sweep(store.catalog(), epoch);
   file_ = store.directory().open_file(name, os::Access::write);

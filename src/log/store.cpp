@@ -19,9 +19,9 @@ os::Ownership ownership_in(const os::Directory& directory, std::uint32_t mode) {
 /// A file under a passing name, which goes with the object.
 class Draft {
  public:
-  Draft(const os::Directory& directory, std::uint32_t epoch)
+  Draft(const os::Directory& directory, std::uint32_t epoch, bool drops)
       : directory_(&directory),
-        name_(draft_name(epoch, os::random_bits())),
+        name_(draft_name(epoch, os::random_bits(), drops)),
         file_(directory.create_file(name_)) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
@@ -53,16 +53,47 @@ std::uint64_t Store::size_of(const std::string& name) const {
   return file ? file->status().size : 0;
 }
 
-bool Store::create(const std::string& name, std::uint32_t epoch,
-                   const std::function<bool(const os::File&)>& fill) const {
-  Draft draft(directory_, epoch);
+void Store::check_still_ours() const {
+  if (under_construction_) return;
+  const std::optional<Config> config = read_config(directory_);
+  if (!config || config->id != id_) fail_removed();
+}
+
+bool Store::publish(const std::string& name, std::uint32_t epoch, const Fill& fill,
+                    const Check& unneeded) const {
+  Draft draft(directory_, epoch, unneeded != nullptr);
+  // Once the draft exists, a removal deletes it, and so stops the rename.
+  check_still_ours();
   draft.file().set_name(name);
   draft.file().set_ownership(ownership());
-  if (fill && !fill(draft.file())) return false;
+  if (fill) fill(draft.file());
   draft.file().sync();
+  if (unneeded && !unneeded()) return false;
   directory_.rename(draft.name(), name);
   directory_.sync();
   return true;
+}
+
+void Store::create(const std::string& name, std::uint32_t epoch, const Fill& fill) const {
+  publish(name, epoch, fill, {});
+}
+
+bool Store::create_to_drop(const std::string& name, std::uint32_t epoch, const Fill& fill,
+                           const Check& unneeded) const {
+  bool created = false;
+  try {
+    with_reserve([&] { created = publish(name, epoch, fill, unneeded); });
+  } catch (const Error& error) {
+    if (error.code() != std::errc::no_such_file_or_directory) throw;
+  }
+  if (created) sweep(catalog(), epoch);
+  return created;
+}
+
+void Store::cancel_drops() const {
+  for (const Catalog::Draft& draft : catalog().drafts) {
+    if (draft.drops) directory_.unlink(draft.name);
+  }
 }
 
 void Store::with_reserve(const std::function<void()>& write) const {
@@ -77,7 +108,8 @@ void Store::with_reserve(const std::function<void()>& write) const {
   write();
 }
 
-void Store::retire(const Span& span, Span::Fate fate, std::uint32_t epoch) const {
+bool Store::retire(const Span& span, Span::Fate fate, std::uint32_t epoch,
+                   const Check& unneeded) const {
   // The new marker takes in its neighbours, which keeps markers as few as the files between them.
   const Catalog before = catalog();
   const auto joins = [&](Offset offset) {
@@ -91,36 +123,43 @@ void Store::retire(const Span& span, Span::Fate fate, std::uint32_t epoch) const
 
   // The file that follows must be sure to survive a power cut before this one can go.
   directory_.sync();
-  with_reserve([&] { create(marker_name(first, end, fate), epoch); });
-  sweep(catalog(), epoch);
+  return create_to_drop(marker_name(first, end, fate), epoch, {}, unneeded);
 }
 
 void Store::sweep(const Catalog& catalog, std::uint32_t epoch) const {
   // What replaced them may have been named by a process that died before it synced the name.
   if (!catalog.replaced.empty()) directory_.sync();
-  for (const std::string& name : catalog.replaced) directory_.unlink(name);
-  for (const auto& [draft_epoch, name] : catalog.drafts) {
-    if (draft_epoch < epoch) directory_.unlink(name);
+  std::vector<std::string> doomed = catalog.replaced;
+  for (const Catalog::Draft& draft : catalog.drafts) {
+    if (draft.epoch < epoch) doomed.push_back(draft.name);
   }
+  if (!doomed.empty()) check_still_ours();
+  for (const std::string& name : doomed) directory_.unlink(name);
 }
+
+void fail_removed() { fail(Errc::removed, "it was removed; open it again to make a new one"); }
 
 os::File open_lock_file(const os::Directory& directory, std::uint32_t mode) {
   while (true) {
     if (auto file = directory.open_file(lock_name, os::Access::write)) return std::move(*file);
-    Draft draft(directory, 0);
+    Draft draft(directory, 0, false);
     draft.file().set_ownership(ownership_in(directory, mode));
     directory.link(draft.name(), lock_name);
   }
 }
 
 void wipe(const os::Directory& directory) {
-  // The marker goes last, so that an interrupted removal is still known for one.
-  for (const std::string& name : directory.list()) {
-    if (name != lock_name && name != removed_name && name != "lost+found" &&
-        Catalog({name}).foreign.empty()) {
-      directory.unlink(name);
+  // A persister can turn a listed draft into a file before it is deleted, hence the second look.
+  for (bool found = true; std::exchange(found, false);) {
+    for (const std::string& name : directory.list()) {
+      if (name != lock_name && name != removed_name && name != "lost+found" &&
+          Catalog({name}).foreign.empty()) {
+        directory.unlink(name);
+        found = true;
+      }
     }
   }
+  // The marker goes last, so that an interrupted removal is still known for one.
   directory.sync();
   directory.unlink(removed_name);
 }

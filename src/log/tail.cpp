@@ -63,7 +63,6 @@ std::uint32_t recover_tail(const Store& store, const Catalog& catalog, const Tai
     appender.flush();
     appender.add(Kind::seal, tail.end);
     appender.flush();
-    return true;
   };
   store.with_reserve([&] { store.create(name, epoch, copy); });
   return epoch;

@@ -61,20 +61,25 @@ inline void sleep_for(Nanoseconds time) {
   Bell().await(Deadline(time), [] { return false; });
 }
 
-/// For the threads of one process, on paths that other processes never wait for.
+/// For the threads of one process. It serves them in turn, so a busy one cannot starve another.
 class Mutex {
  public:
-  bool try_lock() { return held_.replace(0, 1); }
+  bool try_lock() {
+    const std::uint32_t turn = serving_.load();
+    return next_.replace(turn, turn + 1);
+  }
   void lock() {
-    released_.await(Deadline(Nanoseconds::max()), [this] { return try_lock(); });
+    const std::uint32_t turn = next_.add(1) - 1;
+    released_.await(Deadline(Nanoseconds::max()), [&] { return serving_.load() == turn; });
   }
   void unlock() {
-    held_.store(0);
+    serving_.add(1);
     released_.ring();
   }
 
  private:
-  Atomic<std::uint32_t> held_;
+  Atomic<std::uint32_t> next_;
+  Atomic<std::uint32_t> serving_;
   Bell released_;
 };
 

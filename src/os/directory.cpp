@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <fstream>
 
 #include "os/file.hpp"
 #include "os/system_call.hpp"
@@ -55,7 +56,6 @@ bool Directory::make(const std::filesystem::path& path, std::uint32_t mode) {
     const std::uint32_t inherited = made->status().ownership.mode & S_ISGID;
     checked("set the mode of", plain.native(), [&] { return ::fchmod(fd, mode | inherited); });
   }
-  if (::access(parent.c_str(), R_OK) == 0) open(parent).value().sync();
   return true;
 }
 
@@ -74,6 +74,14 @@ bool Directory::is_on_network() const {
                                                 SMB2_SUPER_MAGIC, CEPH_SUPER_MAGIC};
   const auto type = static_cast<std::uint32_t>(file_system_of(descriptor_->get(), path_).f_type);
   return std::find(remote.begin(), remote.end(), type) != remote.end();
+}
+
+std::string Directory::boot_id() const {
+  std::string id;
+  if (file_system_of(descriptor_->get(), path_).f_type != TMPFS_MAGIC) {
+    std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
+  }
+  return id;
 }
 
 std::vector<std::string> Directory::list() const {

@@ -88,7 +88,7 @@ class Directory {
  public:
   /// Returns nothing if the path does not exist.
   static std::optional<Directory> open(const std::filesystem::path& path);
-  /// Makes it and its parents, durably. Returns false if it was there already.
+  /// Makes it and its parents. Returns false if it was there already.
   static bool make(const std::filesystem::path& path, std::uint32_t mode);
   /// Returns false if it is not empty, or cannot be removed.
   static bool remove(const std::filesystem::path& path);
@@ -98,6 +98,8 @@ class Directory {
   [[nodiscard]] FileStatus status() const;
   [[nodiscard]] DiskSpace space() const;
   [[nodiscard]] bool is_on_network() const;
+  /// Names the present boot, or is empty if files here cannot outlast one.
+  [[nodiscard]] std::string boot_id() const;
 
   /// The names at one instant.
   [[nodiscard]] std::vector<std::string> list() const;

@@ -25,9 +25,9 @@ bool holds_nothing_unsaved(const Site& site) {
   const std::vector<shm::Groups::Listed> groups = shm::Groups(site.segment).list();
   const shm::Mark mark = header.mark.load();
   return mark.persister == 0 && mark.offset == shm::Ring(site.segment).head() &&
-         header.unsaved.load() == 0 &&
-         std::none_of(groups.begin(), groups.end(), [](const shm::Groups::Listed& entry) {
-           return entry.group.state().unsaved.load() != 0;
+         header.changes.are_saved() &&
+         std::all_of(groups.begin(), groups.end(), [](const shm::Groups::Listed& entry) {
+           return entry.group.state().changes.are_saved();
          });
 }
 
@@ -103,7 +103,7 @@ std::unique_ptr<Site> observe_site(const std::filesystem::path& path) {
 void configure(const Site& site, const QueueOptions& options) {
   const auto stored = [&] {
     const std::optional<log::Config> config = log::read_config(site.store.directory());
-    if (!config || config->id != site.store.id()) Site::fail_removed();
+    if (!config || config->id != site.store.id()) log::fail_removed();
     return *config;
   };
   const QueueSettings current = site.settings();
@@ -115,10 +115,8 @@ void configure(const Site& site, const QueueOptions& options) {
   log::Config config = stored();
   config.settings = merge(config.settings, options);
   site.store.with_reserve([&] {
-    site.store.create(log::config_name, ~0U - 1, [&](const os::File& file) {
-      file.write(0, log::encode(config));
-      return true;
-    });
+    site.store.create(log::config_name, ~0U - 1,
+                      [&](const os::File& file) { file.write(0, log::encode(config)); });
   });
   store_tunables(site.segment, config.settings);
   // Senders then ask for room again, under the new limits.
@@ -133,6 +131,7 @@ void close_site(const Site& site) {
       holds_nothing_unsaved(site)) {
     site.unlink_segment();
   }
+  lock_file.try_lock(shm::presence_byte, os::Lock::none);
 }
 
 void remove_queue(const std::filesystem::path& path) {

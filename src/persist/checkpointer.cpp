@@ -13,7 +13,11 @@ void Checkpointer::save(bool thorough) {
   marks_due_ = os::Deadline(1s);
   if (!tenure_.holds()) return;
   shm::Header& header = site_->header();
-  for (const auto& [index, group] : groups_) header.groups[index].saved_as.raise(group.name.word);
+  for (const auto& [index, group] : groups_) {
+    header.groups[index].saved_as.raise(group.name.word);
+    header.groups[index].changes.saved_version.raise(group.version);
+  }
+  header.changes.saved_version.raise(version_);
   header.saved_ids.raise(marks_.ids_below);
   header.snapshot_bytes.store(file_->first_checkpoint_bytes());
 }
@@ -56,21 +60,20 @@ void Checkpointer::settle_ids(bool thorough) {
 
 bool Checkpointer::has_news(bool thorough) const {
   const shm::Header& header = site_->header();
-  if (!file_ || header.unsaved.load() != 0) return true;
+  if (!file_ || !header.changes.are_saved()) return true;
   const bool marks_moved =
       header.mark.first_half() != marks_.synced || header.ids_settled.load() != marks_.ids_below;
   if (marks_moved && (thorough || marks_due_.passed())) return true;
 
-  // The flags spare an idle queue the scan. A process killed before it sets one has not been told
-  // that its ack took effect, but a cursor or a name that it changed is there for others to rely
-  // on.
+  // A process killed before it notes a change has not been told that its ack took effect. But a
+  // cursor or a name that it changed is there for others to rely on.
   const std::vector<shm::Groups::Listed> groups = shm::Groups(site_->segment).list();
   return groups.size() != groups_.size() ||
          std::any_of(groups.begin(), groups.end(), [&](const shm::Groups::Listed& entry) {
            const auto saved = groups_.find(entry.group.name().index);
            return saved == groups_.end() || saved->second.name != entry.group.name() ||
                   saved->second.cursor != entry.group.cursor().next ||
-                  entry.group.state().unsaved.load() != 0;
+                  !entry.group.state().changes.are_saved();
          });
 }
 
@@ -90,7 +93,6 @@ void Checkpointer::write() {
     marks_ = checkpoint.marks;
   } catch (...) {
     file_.reset();
-    site_->header().unsaved.store(1);
     throw;
   }
 }
@@ -101,7 +103,7 @@ std::int64_t Checkpointer::to_wall(shm::Millis time) const {
 
 log::Checkpoint Checkpointer::collect() {
   shm::Header& header = site_->header();
-  header.unsaved.store(0);
+  version_ = header.changes.begin_saving();
   log::Checkpoint checkpoint;
   log::SavedMarks& marks = checkpoint.marks;
   marks.saved_at = site_->time().wall_ns() / shm::ns_per_ms;
@@ -132,16 +134,18 @@ std::optional<log::SavedGroup> Checkpointer::collect(const shm::Groups::Listed& 
   GroupDigest& digest = groups_[group.name().index];
   log::SavedGroup saved{{}, entry.name, {}};
 
-  const bool flagged = group.state().unsaved.exchange(0) != 0;
+  const std::uint64_t version = group.state().changes.begin_saving();
   const shm::Cursor cursor = group.cursor();
   bool keeps_slots = digest.name == group.name() && digest.era == cursor.era;
-  bool current = keeps_slots && !flagged && digest.cursor == cursor.next;
+  bool current = keeps_slots && digest.version == version && digest.cursor == cursor.next;
   while (!current && group.exists()) {
-    if (!keeps_slots) digest = {group.name(), group.cursor().era, 0, {}};
+    if (!keeps_slots) digest = {group.name(), group.cursor().era, 0, 0, {}};
     saved.slots.clear();
     current = collect_slots(group, digest, saved) && digest.era == group.cursor().era;
     keeps_slots = keeps_slots && current;
   }
+
+  digest.version = version;
 
   const GroupSettings settings = group.settings();
   saved.fields = {group.name().index,
@@ -172,23 +176,25 @@ bool Checkpointer::collect_slots(const shm::Group& group, GroupDigest& digest,
     }
   };
   const shm::Millis now = site_->time().now();
-  const std::optional<Offset> cursor = group.survey([&](const shm::Group::Occupant& found) {
-    if (found.slot >= digest.slots.size()) digest.slots.resize(found.slot + 1);
-    empty_until(found.slot);
-    ++next;
-    // What is in flight is saved as ready, since its holder will not outlive a power cut.
-    const shm::SlotWord word = found.word;
-    const bool dead = word.state() == shm::State::dead;
-    const bool waits = word.state() == shm::State::waiting || word.state() == shm::State::blocked;
-    const SlotDigest slot{found.offset, waits ? shm::Millis{word.time} : 0,
-                          static_cast<std::uint32_t>(word.attempts),
-                          dead ? static_cast<std::uint32_t>(word.generation) + 1 : 0};
-    if (std::exchange(digest.slots[found.slot], slot) == slot) return;
-    saved.slots.push_back(
-        {{found.slot, dead ? log::SavedSlot::dead : log::SavedSlot::unfinished, slot.offset,
-          found.key_hash, slot.due > now ? to_wall(slot.due) : 0, slot.attempts},
-         group.reason(found)});
-  });
+  const std::optional<Offset> cursor =
+      group.survey_in_key_order([&](const shm::Group::Occupant& found) {
+        if (found.slot >= digest.slots.size()) digest.slots.resize(found.slot + 1);
+        empty_until(found.slot);
+        ++next;
+        // What is in flight is saved as ready, since its holder will not outlive a power cut.
+        const shm::SlotWord word = found.word;
+        const bool dead = word.state() == shm::State::dead;
+        const bool waits =
+            word.state() == shm::State::waiting || word.state() == shm::State::blocked;
+        const SlotDigest slot{found.offset, waits ? shm::Millis{word.time} : 0,
+                              static_cast<std::uint32_t>(word.attempts),
+                              dead ? static_cast<std::uint32_t>(word.generation) + 1 : 0};
+        if (std::exchange(digest.slots[found.slot], slot) == slot) return;
+        saved.slots.push_back(
+            {{found.slot, dead ? log::SavedSlot::dead : log::SavedSlot::unfinished, slot.offset,
+              found.key_hash, slot.due > now ? to_wall(slot.due) : 0, slot.attempts},
+             group.reason(found)});
+      });
   empty_until(digest.slots.size());
   digest.cursor = cursor.value_or(0);
   return cursor.has_value();

@@ -34,6 +34,7 @@ class Checkpointer {
   struct GroupDigest {
     shm::Named name{};
     std::uint64_t era = 0;
+    std::uint64_t version = 0;
     Offset cursor = 0;
     std::vector<std::optional<SlotDigest>> slots;
   };
@@ -58,6 +59,7 @@ class Checkpointer {
   std::optional<log::StateFile> file_;
   std::map<std::uint32_t, GroupDigest> groups_;
   log::SavedMarks marks_{};
+  std::uint64_t version_ = 0;
   std::optional<IdStage> stage_;
   os::Deadline marks_due_{os::Nanoseconds(0)};
   os::Deadline ids_due_{os::Nanoseconds(0)};

@@ -5,6 +5,7 @@
 
 #include "log/appender.hpp"
 #include "log/reader.hpp"
+#include "os/fault.hpp"
 
 namespace shmq::persist {
 namespace {
@@ -25,7 +26,7 @@ class Compaction {
       for (const log::Span& span : catalog.spans) {
         if (span.first >= std::min(from, scope_->limit) || span.end == log::no_end) break;
         if (!scope_->still_valid()) return false;
-        if (span.fate == log::Span::missing) all_readable_ = false;
+        if (span.fate == log::Span::missing) all_compacted_ = false;
         if (span.fate == log::Span::stored && !compact_file(catalog, span)) return false;
       }
     }
@@ -75,7 +76,7 @@ class Compaction {
       return false;
     }
     if (offset < latest.offset) return true;
-    return message_.extras().tombstone && !latest.hides_something && all_readable_ &&
+    return message_.extras().tombstone && !latest.hides_something && all_compacted_ &&
            tenure_.site->time().age_of(message_.sent_at_ns()) >= tombstone_age_;
   }
 
@@ -84,22 +85,26 @@ class Compaction {
     std::uint64_t kept = 0;
     scan(span.first, span.end, [&] { return ++(is_obsolete() ? obsolete : kept) > 0; });
     // A copy would hide the damage, so the file stays as it is.
-    all_readable_ = all_readable_ && !met_damage_;
+    all_compacted_ = all_compacted_ && !met_damage_;
     if (met_damage_ || obsolete == 0) return true;
-    if (kept == 0) {
-      if (!scope_->still_valid()) return false;
-      store_->retire(span, log::Span::superseded, tenure_.epoch);
-      return true;
-    }
+    if (kept == 0)
+      return store_->retire(span, log::Span::superseded, tenure_.epoch, scope_->still_valid);
+
     const std::string name =
         log::log_name(span.first, catalog.next_log_stamp(span.first, tenure_.epoch));
-    const bool replaced = store_->create(name, tenure_.epoch, [&](const os::File& draft) {
+    const auto copy = [&](const os::File& draft) {
       log::Appender appender(draft, store_->salt_of(name));
       copy_current(span, appender);
-      return !met_damage_ && scope_->still_valid();
-    });
-    store_->sweep(store_->catalog(), tenure_.epoch);
-    return replaced;
+    };
+    try {
+      return store_->create_to_drop(name, tenure_.epoch, copy,
+                                    [&] { return !met_damage_ && scope_->still_valid(); });
+    } catch (const Error& error) {
+      // A later file may need no copy, and make room for this one's.
+      if (error.code() != Errc::full) throw;
+      all_compacted_ = false;
+      return true;
+    }
   }
 
   void copy_current(const log::Span& span, log::Appender& appender) {
@@ -129,7 +134,7 @@ class Compaction {
   wire::Message message_;
   std::unordered_map<wire::Digest, Latest, DigestHash> latest_;
   bool met_damage_ = false;
-  bool all_readable_ = true;
+  bool all_compacted_ = true;
 };
 
 }  // namespace

@@ -85,10 +85,8 @@ void Janitor::keep_reserve() const {
       store.directory().space().free_bytes < wanted + wanted / 8 || !tenure_.holds()) {
     return;
   }
-  store.create(log::reserve_name, tenure_.epoch, [&](const os::File& file) {
-    file.allocate(0, wanted);
-    return true;
-  });
+  store.create(log::reserve_name, tenure_.epoch,
+               [&](const os::File& file) { file.allocate(0, wanted); });
 }
 
 Janitor::Needs Janitor::find_needs() const {
@@ -158,8 +156,11 @@ void Janitor::retire_files(const Needs& needs, std::uint64_t room_wanted) {
                         (finished && room < room_wanted && !settings_.compacted) ||
                         (limited && (history > settings_.retention_bytes || is_too_old(file)));
     if (!doomed) continue;
-    if (!ids_are_saved(file.span.end) || !is_current(needs)) break;
-    site_->store.retire(file.span, log::Span::gone, tenure_.epoch);
+    if (!ids_are_saved(file.span.end) ||
+        !site_->store.retire(file.span, log::Span::gone, tenure_.epoch,
+                             [&] { return is_current(needs); })) {
+      break;
+    }
     site_->header().trimmed_below.raise(file.span.end);
     if (limited) history -= file.bytes;
     room += file.bytes;
@@ -194,7 +195,7 @@ void Janitor::compact_files(const Needs& needs, bool eager) {
   if (!(eager || worthwhile) || !ids_are_saved(limit)) return;
   if (compact(tenure_, {limit, &needs.pinned, [&] { return is_current(needs); }})) {
     header.trimmed_below.raise(limit);
-    header.unsaved.store(1);
+    header.changes.note();
   }
 }
 

@@ -11,6 +11,21 @@
 namespace shmq::persist {
 namespace {
 
+/// A queue survives a power cut only if the names that lead to it do, whoever made them.
+void sync_ancestors(const os::Directory& directory) {
+  const std::uint64_t device = directory.status().identity.device;
+  for (std::filesystem::path path = directory.path(); path.has_relative_path();) {
+    path = path.parent_path();
+    try {
+      const std::optional<os::Directory> ancestor = os::Directory::open(path);
+      if (!ancestor || ancestor->status().identity.device != device) return;
+      ancestor->sync();
+    } catch (const Error& error) {
+      if (error.code() != std::errc::permission_denied) throw;
+    }
+  }
+}
+
 /// One try at opening a queue. It starts over, with a fresh look, whenever it loses a race.
 class Opener {
  public:
@@ -115,7 +130,7 @@ class Opener {
     if (!options_->create) fail_not_found();
     log::wipe(directory_);
     config_ = {{os::random_bits(), os::random_bits()}, initial_settings(*options_)};
-    const log::Store store(directory_, *config_);
+    const log::Store store(directory_, *config_, true);
     try {
       lock_file_->set_ownership(store.ownership());
     } catch (const Error&) {
@@ -123,14 +138,13 @@ class Opener {
     }
     try {
       if (config_->settings.durability == Durability::disk) {
+        sync_ancestors(directory_);
         store.create(log::log_name(0, {1, 0}), 1);
         const log::StateFile empty_state(store, 1, {});
       }
       // The config file comes last: from then on this is a queue.
-      store.create(log::config_name, 1, [&](const os::File& file) {
-        file.write(0, log::encode(*config_));
-        return true;
-      });
+      store.create(log::config_name, 1,
+                   [&](const os::File& file) { file.write(0, log::encode(*config_)); });
       return recover();
     } catch (const std::exception&) {
       directory_.unlink(log::config_name);

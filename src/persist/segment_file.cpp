@@ -3,6 +3,7 @@
 #include "log/tail.hpp"
 #include "os/fault.hpp"
 #include "os/process.hpp"
+#include "wire/hash.hpp"
 
 namespace shmq::persist {
 namespace {
@@ -36,7 +37,7 @@ std::optional<FoundSegment> find_segment(const log::Config& config, const os::Fi
   const bool durable = config.settings.durability == Durability::disk;
   if (identity->layout_version == shm::layout_version &&
       (identity->segment_bytes != config.settings.segment_bytes ||
-       (identity->durable != 0) != durable)) {
+       (identity->durable != 0) != durable || identity->boot != wire::hash(directory->boot_id()))) {
     return std::nullopt;
   }
   return FoundSegment{name, std::move(*file), *identity};
@@ -94,6 +95,7 @@ std::pair<std::string, shm::Segment> replace_segment(const log::Store& store,
   // The name is on record before the file exists, so a creator that is killed leaks nothing.
   identity.nonce = os::random_bits() | 1;
   identity.lock_file = lock_file.status().identity;
+  identity.boot = wire::hash(directory->boot_id());
   log::write_nonce(lock_file, identity.nonce);
 
   const std::string name = segment_name(config.id, identity.nonce);

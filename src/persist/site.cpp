@@ -1,7 +1,5 @@
 #include "persist/site.hpp"
 
-#include "os/fault.hpp"
-
 namespace shmq::persist {
 
 QueueSettings Site::settings() const {
@@ -26,10 +24,6 @@ void store_tunables(const shm::Segment& segment, const QueueSettings& settings) 
   tunables.retention_bytes.store(settings.retention_bytes);
   tunables.drop_unfinished.store(settings.drop_unfinished ? 1 : 0);
   tunables.tombstone_age_ns.store(settings.tombstone_age.count());
-}
-
-void Site::fail_removed() {
-  fail(Errc::removed, "it was removed; open it again to make a new one");
 }
 
 void Site::unlink_segment() const {

@@ -23,9 +23,8 @@ struct Site {
   [[nodiscard]] QueueSettings settings() const;
 
   void check_not_removed() const {
-    if (header().removed.load() != 0) fail_removed();
+    if (header().removed.load() != 0) log::fail_removed();
   }
-  [[noreturn]] static void fail_removed();
   void unlink_segment() const;
 };
 

@@ -40,7 +40,8 @@ std::uint64_t reserve_wanted(const Site& site) {
   const std::uint64_t snapshot = std::min(site.header().snapshot_bytes.load(), disk);
   // Recovery copies up to one batch, and the groups' state is rewritten beside its old file.
   const std::uint64_t batch = std::min(4 * mebibyte, site.header().tunables.max_bytes.load());
-  return std::min(disk / 8, batch + mebibyte + 2 * snapshot / mebibyte * mebibyte);
+  const std::uint64_t copy = site.stored_settings.compacted ? log_file_limit(site) : 0;
+  return std::min(disk / 8, batch + copy + mebibyte + 2 * snapshot / mebibyte * mebibyte);
 }
 
 std::uint64_t log_room(const Site& site, std::uint64_t log_bytes) {

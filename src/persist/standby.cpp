@@ -44,7 +44,11 @@ void Standby::seek_office() const {
 }
 
 void Standby::take_office(shm::Mark seen, bool by_force) const {
-  site_->header().mark.replace(seen, {seen.offset, seen.epoch + (by_force ? 1 : 0), self_.id});
+  shm::Header& header = site_->header();
+  if (header.mark.replace(seen, {seen.offset, seen.epoch + (by_force ? 1 : 0), self_.id})) {
+    // That was the last persister's failure. If the disk still fails, this one will say so.
+    header.log_error.store(0);
+  }
 }
 
 void Standby::reap_dead(bool all) const {

@@ -30,7 +30,7 @@ bool Group::change(std::uint32_t index, SlotWord from, SlotWord to) const {
   Slot& slot = slots_[index];
   if (to.state() != State::in_flight && to.state() != State::rejecting) to.owner = 0;
   if (!slot.word.replace(from, to)) return false;
-  if (state_->unsaved.load() == 0) state_->unsaved.store(1);
+  state_->changes.note();
 
   if (is_timed(to)) {
     // A sleeper's timer is set by the group's bound, so it has to hear when that moves.
@@ -146,7 +146,7 @@ void Group::confirm(std::uint32_t index, SlotWord claiming, Offset offset) const
 bool Group::skip(Cursor seen, Offset next) const {
   confirm(seen);
   if (!state_->cursor.replace(seen, {next, 0, 0, 0, seen.era})) return false;
-  state_->unsaved.store(1);
+  state_->changes.note();
   return true;
 }
 

@@ -87,6 +87,10 @@ class Group {
   /// Visits, in slot order, every message below the returned offset that is unfinished when it
   /// returns. Returns nothing if a seek or a removal got in the way.
   std::optional<Offset> survey(const std::function<void(const Occupant&)>& visit) const;
+  /// Also never visits a message as unfinished while leaving out a later one with its key, which
+  /// after a power cut would have the older one handled last.
+  std::optional<Offset> survey_in_key_order(
+      const std::function<void(const Occupant&)>& visit) const;
   [[nodiscard]] MessageState classify(SlotWord word, Millis now) const;
   [[nodiscard]] std::string reason(const Occupant& occupant) const;
   [[nodiscard]] GroupSettings settings() const;
@@ -94,6 +98,7 @@ class Group {
 
   // Upkeep, in group_upkeep.cpp.
 
+  /// All but `ordered`, which is fixed.
   void store_settings(const GroupSettings& settings) const;
   /// Forgets every slot and moves the cursor. Returns false if the group is gone.
   bool seek(Offset next) const;

@@ -1,3 +1,5 @@
+#include <vector>
+
 #include "shm/group.hpp"
 #include "shm/text.hpp"
 
@@ -17,6 +19,7 @@ Group::Occupant Group::occupant(std::uint32_t index) const {
 std::optional<Offset> Group::survey(const std::function<void(const Occupant&)>& visit) const {
   // The cursor comes first: what is claimed during the scan lies at or above it.
   const Cursor seen = cursor();
+  if (!exists()) return std::nullopt;
   for (std::uint32_t index = 0, end = slot_count(); index < end; ++index) {
     Occupant found = occupant(index);
     if (found.word.state() == State::claiming) {
@@ -32,6 +35,30 @@ std::optional<Offset> Group::survey(const std::function<void(const Occupant&)>& 
   }
   if (cursor().era != seen.era || !exists()) return std::nullopt;
   return seen.next;
+}
+
+std::optional<Offset> Group::survey_in_key_order(
+    const std::function<void(const Occupant&)>& visit) const {
+  if (state_->ordered.load() == 0) return survey(visit);
+  const std::uint64_t era = cursor().era;
+  std::vector<Occupant> found;
+  const std::optional<Offset> end = survey([&](const Occupant& one) { found.push_back(one); });
+
+  // A key's messages end oldest first, so reading them newest first never sees the reverse.
+  std::vector<std::pair<Offset, Occupant*>> newest_first;
+  newest_first.reserve(found.size());
+  for (Occupant& one : found) newest_first.emplace_back(one.offset, &one);
+  std::sort(newest_first.begin(), newest_first.end(), std::greater());
+  for (const auto& [offset, one] : newest_first) {
+    const Occupant now = occupant(one->slot);
+    const bool claiming = now.word.state() == State::claiming;
+    if (claiming && now.word.generation == one->word.generation) continue;
+    one->word = claiming || now.offset != offset ? now.word.as(State::free) : now.word;
+  }
+  for (const Occupant& one : found) {
+    if (one.word.state() != State::free) visit(one);
+  }
+  return cursor().era == era ? end : std::nullopt;
 }
 
 MessageState Group::classify(SlotWord word, Millis now) const {

@@ -14,17 +14,16 @@ void Group::store_settings(const GroupSettings& settings) const {
   state_->visibility_timeout_ns.store(settings.visibility_timeout.count());
   state_->touch_cap_ns.store(settings.touch_cap.count());
   state_->max_attempts.store(settings.max_attempts);
-  state_->ordered.store(settings.ordered ? 1 : 0);
   if (state_->max_pending.exchange(settings.max_pending) < settings.max_pending) {
     audit(0, slot_count());
   }
-  state_->unsaved.store(1);
+  state_->changes.note();
 }
 
 bool Group::move_era(Cursor seen, Offset next) const {
   confirm(seen);
   if (!state_->cursor.replace(seen, {next, 0, 0, 0, seen.era + 1U})) return false;
-  state_->unsaved.store(1);
+  state_->changes.note();
   audit(0, slot_count());
   state_->work.ring_always();
   return true;

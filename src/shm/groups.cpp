@@ -37,6 +37,7 @@ Groups::Added Groups::add(PeerId owner, Kind kind, std::string_view name,
   const auto added = names_.add(owner, entry_name(kind, name), [&](std::uint32_t index) {
     const Group group(*segment_, {index, 0});
     group.reset(start);
+    group.state().ordered.store(settings.ordered ? 1 : 0);
     group.store_settings(settings);
   });
   if (!added) {
@@ -49,7 +50,7 @@ Groups::Added Groups::add(PeerId owner, Kind kind, std::string_view name,
 
 bool Groups::remove(PeerId owner, const Group& group) const {
   if (!names_.remove(owner, group.name(), [&] { group.reset(0); })) return false;
-  segment_->header().unsaved.store(1);
+  segment_->header().changes.note();
   segment_->header().finished.ring();
   return true;
 }
@@ -57,7 +58,7 @@ bool Groups::remove(PeerId owner, const Group& group) const {
 void Groups::announce_change() const {
   Header& header = segment_->header();
   header.group_changes.add(1);
-  header.unsaved.store(1);
+  header.changes.note();
   if (segment_->durable()) return;
   // A sweep commits by a CAS of the mark, which this makes fail.
   for (Mark mark = header.mark.load();; mark = header.mark.load()) {

@@ -111,6 +111,25 @@ struct alignas(cell_bytes) Counters {
   std::array<Atomic<std::uint64_t>, counter_count> values;
 };
 
+/// Says whether something has changed since it was saved. A flag that a checkpoint cleared would
+/// not do: a deposed persister could clear it for its successor.
+struct Changes {
+  Atomic<std::uint64_t> version;  ///< Odd once there is a change that no checkpoint has begun on.
+  Atomic<std::uint64_t> saved_version;
+
+  void note() {
+    if (version.load() % 2 == 0) version.set_bits(1);
+  }
+  /// Call it before reading what is to be saved.
+  std::uint64_t begin_saving() {
+    const std::uint64_t seen = version.load();
+    if (seen % 2 == 0) return seen;
+    version.replace(seen, seen + 1);
+    return seen + 1;
+  }
+  [[nodiscard]] bool are_saved() const { return version.load() == saved_version.load(); }
+};
+
 struct Name {
   Atomic<std::uint64_t> word;
   Atomic<std::uint64_t> hash;
@@ -126,7 +145,7 @@ struct GroupState {
 
   alignas(apart) Hints hints;
   Atomic<std::uint32_t> slot_count;
-  Atomic<std::uint32_t> unsaved;
+  Changes changes;
   Atomic<std::int64_t> visibility_timeout_ns;
   Atomic<std::int64_t> touch_cap_ns;
   Atomic<std::uint64_t> max_attempts;
@@ -189,6 +208,7 @@ struct Identity {
   Offset first_offset;  ///< Earlier messages were sent through earlier segments.
   std::int64_t origin_ns;
   std::uint64_t manual_clock;
+  std::uint64_t boot;  ///< On a disk, a segment outlasts a power cut, in some earlier state.
 };
 
 /// The queue's settings that can change while it is open.
@@ -252,7 +272,7 @@ struct Header {
 
   Errand save;
   Errand tidy;
-  Atomic<std::uint32_t> unsaved;
+  Changes changes;
   Atomic<Offset> saved_ids;
   Atomic<std::uint64_t> snapshot_bytes;
   Atomic<std::uint64_t> refused_bytes;  ///< The largest send refused since the last tidying.
@@ -266,7 +286,7 @@ struct Header {
 static_assert(sizeof(SlotWord) == 16 && sizeof(Cursor) == 16 && sizeof(Mark) == 16);
 static_assert(sizeof(Slot) == 64 && sizeof(PageLink) == 16 && sizeof(PeerState) == 128);
 static_assert(offsetof(Identity, path) == 80);
-static_assert(sizeof(GroupState) == 1920 && sizeof(ProducerState) == 192 &&
-              sizeof(Header) == 824832);
+static_assert(sizeof(GroupState) == 2048 && sizeof(ProducerState) == 192 &&
+              sizeof(Header) == 857600);
 
 }  // namespace shmq::shm
