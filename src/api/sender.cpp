@@ -121,14 +121,24 @@ wire::Extras Sender::encode(const SendOptions& options) {
   return extras;
 }
 
+void Sender::check_log() const {
+  if (const int error_number = header_->log_error.load(); error_number != 0) {
+    throw system_fault(error_number, "write its log");
+  }
+}
+
 bool Sender::admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_wait) {
-  for (bool tidied = false;; tidied = true) {
-    if (const int error_number = header_->log_error.load(); error_number != 0) {
-      throw system_fault(error_number, "write its log");
+  // What was allowed when room was last asked for. If that brought none, the queue is full.
+  std::optional<std::uint64_t> asked_at;
+  while (true) {
+    check_log();
+    const std::uint64_t admitted = header_->admitted_bytes.load();
+    const std::uint64_t allowed = header_->allowed_bytes.load();
+    if (admitted + bytes <= allowed) {
+      if (header_->admitted_bytes.replace(admitted, admitted + bytes)) return true;
+      continue;
     }
-    if (header_->admitted_bytes.add(bytes) <= header_->allowed_bytes.load()) return true;
-    header_->admitted_bytes.subtract(bytes);
-    if (tidied) {
+    if (asked_at && allowed < *asked_at + bytes) {
       const std::uint64_t max_bytes = header_->tunables.max_bytes.load();
       fail(Errc::full, "it is full, and nothing was sent; let the slowest group catch up, or {}",
            max_bytes == unlimited
@@ -136,10 +146,12 @@ bool Sender::admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_w
                : text("raise max_bytes ({}) or free some disk space", max_bytes));
     }
     // The room may only be waiting to be counted, or be taken up by history.
+    asked_at = std::max(admitted, allowed);
+    const os::Deadline patience = may_wait ? deadline : os::Deadline(100ms);
+    if (!core_->persister().await_synced(ring_.head(), patience)) return false;
     header_->refused_bytes.raise(bytes);
     const persist::Errand tidy(core_->site(), header_->tidy);
-    if (!tidy.await(tidy.ask(), may_wait ? deadline : os::Deadline(100ms), "make room"))
-      return false;
+    if (!tidy.await(tidy.ask(), patience, "make room")) return false;
   }
 }
 
@@ -155,9 +167,7 @@ auto Sender::with_room(const os::Deadline& deadline, Attempt attempt) -> decltyp
     durable ? header_->published.ring() : shm::sweep(*segment_);
     if (auto done = attempt(); done || deadline.passed()) return done;
     core_->site().check_not_removed();
-    if (const int error_number = header_->log_error.load(); error_number != 0) {
-      throw system_fault(error_number, "write its log");
-    }
+    check_log();
     if (!durable) os::sleep_for(std::min<os::Nanoseconds>(deadline.left(), 200us));
     if (to_be_woken) progress.sleep(ticket, std::min(deadline.left(), os::Bell::longest_nap));
   }

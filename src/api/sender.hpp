@@ -66,6 +66,7 @@ class Sender {
     bool is_new;
   };
 
+  void check_log() const;
   void check_size(std::size_t size) const;
   void check(std::string_view body, const SendOptions& options) const;
   [[nodiscard]] bool is_plain(const SendOptions& options) const;
