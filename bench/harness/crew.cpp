@@ -15,6 +15,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto patience = 120s;
+constexpr auto short_trial = 3s;
+
+/// Keeps Ctrl-C from a server, which must outlive its clients.
+std::vector<std::string> in_own_session(std::vector<std::string> command) {
+  command.insert(command.begin(), "setsid");
+  return command;
+}
 
 }  // namespace
 
@@ -30,7 +37,7 @@ void Crew::linger() {
 }
 
 void Crew::check() {
-  if (interrupted) throw std::runtime_error("interrupted");
+  if (interrupted && Clock::now() - formed_ > short_trial) throw std::runtime_error("interrupted");
   for (test::Child& member : members_) {
     if (member.running() || member.wait() == 0) continue;
     throw std::runtime_error("exit code " + std::to_string(member.wait()) + ": " + member.err());
@@ -86,7 +93,7 @@ Metrics in_process(const std::function<Metrics()>& body) {
 
 Server::Server(const std::vector<std::string>& command,
                const std::function<bool(const std::string& output)>& serving)
-    : process_(command) {
+    : process_(in_own_session(command)) {
   const auto output = [&] { return process_.out() + process_.err(); };
   test::eventually([&] { return serving(output()) || !process_.running(); });
   if (!serving(output())) throw std::runtime_error(command.front() + " did not start: " + output());

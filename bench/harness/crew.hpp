@@ -13,7 +13,8 @@
 
 namespace shmq::bench {
 
-/// Set by a signal. Every wait then throws, so that processes and files are cleaned up.
+/// Set by a signal. A short trial then ends as usual and a long one throws, so that processes and
+/// files are cleaned up either way.
 inline std::atomic<bool> interrupted;
 
 /// The processes of one trial. They are killed with the object.
@@ -40,6 +41,7 @@ class Crew {
   void check();
 
   std::shared_ptr<std::atomic<std::size_t>> ready_ = make_interprocess<std::atomic<std::size_t>>();
+  Clock::time_point formed_ = Clock::now();
   std::list<test::Child> members_;
 };
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib  # type: ignore[import]
 from matplotlib.figure import Figure  # type: ignore[import]
+from matplotlib.ticker import LogLocator  # type: ignore[import]
 
 from .results import Results, show
 from .tables import SECTIONS
@@ -58,7 +59,7 @@ def bars(figure: Any, results: Results, prefix: str) -> None:
             drawn = axes.barh(who, middle, xerr=whisker, color=colour(who), ecolor="#777777")
             axes.bar_label(drawn, [show(metric, middle)], padding=3)
         better = "more" if metric == "per_s" else "less"
-        axes.set(title=f"{case}: {MEANINGS[metric]}, {better} is better", xticks=[])
+        axes.set(title=case, xlabel=f"{MEANINGS[metric]}; {better} is better", xticks=[])
         axes.margins(x=0.25)
         axes.invert_yaxis()
 
@@ -74,6 +75,9 @@ def lines(axes: Any, results: Results, prefix: str, metric: str, unit: str) -> N
     axes.set_xticks(steps, [f"{step:,}" for step in steps])
     label_axis(axes, metric)
     if cases:
+        low, high = axes.get_ylim()
+        if high < 100 * low:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.legend(frameon=False, fontsize=8)
 
 

@@ -69,7 +69,8 @@ Metrics run(const RoundTrip& trip, const PeerFactory& make_peer, Seconds time) {
   test::Child& asker =
       start(0, *there, *back, [&](Sender& out, Receiver& in) { ask(out, in, trip.bytes, *board); });
   crew.await_ready();
-  crew.let_run(time / 4);
+  // A first touch of a page costs many spinning trips, so those warm up for a lap of the ring.
+  crew.let_run(trip.spin ? time * 3 : time / 4);
 
   const double cpu_before = crew.cpu_seconds();
   const Clock::time_point begin = Clock::now();
