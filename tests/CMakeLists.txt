@@ -17,6 +17,7 @@ shmq_add_test(facade worker/worker_test.cpp c/c_api_test.cpp LIBRARIES shmq::shm
 
 if(SHMQ_BUILD_TOOLS)
   add_subdirectory(tools)
+  add_subdirectory(faults)
 endif()
 add_subdirectory(api)
 add_subdirectory(bridge)
