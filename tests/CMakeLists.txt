@@ -25,3 +25,4 @@ add_subdirectory(outbox)
 
 
 include(Pytest.cmake)
+add_subdirectory(sim)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sim/world.hpp"
+
+namespace shmq::sim {
+
+/// Ends a run, after the faults have stopped: empties every group, checks that nothing was lost,
+/// and that the queue is sound, takes sends, idles for free and closes clean. No other process is
+/// alive.
+void audit(World& world);
+
+}  // namespace shmq::sim

@@ -1,0 +1,200 @@
+#include "sim/clients.hpp"
+
+namespace shmq::sim {
+namespace {
+
+using Stage = GroupModel::Stage;
+
+/// Beyond what a fault excuses: a lost wake, and then the standby's tick.
+constexpr Time longest_stall = 300ms;
+
+/// What is history may go at any moment, so a group is sure only of what comes after its move.
+void end_move(World& world, const Queue& queue, GroupModel& group, Offset least,
+              std::optional<Offset> exactly) {
+  const bool is_whole = exactly && world.keeps_history() && !world.options.compacted;
+  const Offset owed_from = is_whole ? *exactly : queue.resolve(Start::newest);
+  trace("has moved {}, which owes everything from {}", group.name, owed_from);
+  group.end_move(least, owed_from);
+}
+
+}  // namespace
+
+std::optional<Offset> CheckedProducer::call(Way way, std::string_view body,
+                                            const SendOptions& options) {
+  if (way == Way::send) return producer_.send(body, options);
+  if (way == Way::send_async) return producer_.send_async(body, options);
+  if (way == Way::try_send_async) return producer_.try_send_async(body, options);
+  Loan loan = producer_.loan(body.size(), options.timeout);
+  scheduler().sleep(chance().spread(1us, 2ms));
+  body.copy(loan.data(), body.size());
+  return producer_.send(std::move(loan), options);
+}
+
+bool CheckedProducer::attempt(const std::vector<Letter*>& letters,
+                              const std::function<void()>& send) {
+  for (Letter* letter : letters) {
+    if (letter->sends++ == 0) letter->first_sent_at = now();
+  }
+  const Call began;
+  const bool sent = world_->attempt([&] {
+    try {
+      send();
+    } catch (const Error& error) {
+      for (Letter* letter : letters) letter->sends -= error.maybe_sent() ? 0 : 1;
+      throw;
+    }
+  });
+  // In a memory queue it is the consumers who make room.
+  require(!world_->is_durable() || began.stalled() < longest_stall,
+          "point 7: a send or a flush was stalled for {} ms", began.stalled() / 1ms);
+  return sent;
+}
+
+bool CheckedProducer::send(Letter& letter, Way way, Duration timeout) {
+  const std::string dedup_id = letter.dedup_id();
+  const SendOptions options{letter.key, letter.delay,    dedup_id,        timeout,
+                            {},         letter.sequence, letter.tombstone};
+  std::optional<Offset> offset;
+  trace("sends letter {} of {} bytes, key '{}'", letter.id, letter.size, letter.key);
+  if (!attempt({&letter}, [&] { offset = call(way, letter.body(), options); })) return false;
+  if (!offset) {
+    --letter.sends;
+    return false;
+  }
+  trace("has sent letter {} as offset {} by way {}", letter.id, *offset, static_cast<int>(way));
+  world_->ledger.note_offset(letter, *offset);
+  if (way == Way::send || way == Way::loan || !world_->is_durable()) {
+    world_->ledger.note_durable(*offset);
+  } else {
+    unsynced_.push_back(*offset);
+  }
+  return true;
+}
+
+bool CheckedProducer::send_batch(const std::vector<Letter*>& letters, Duration timeout) {
+  std::deque<std::string> texts;
+  std::vector<Outgoing> batch;
+  batch.reserve(letters.size());
+  for (const Letter* letter : letters) {
+    batch.push_back({texts.emplace_back(letter->body()),
+                     {letter->key, letter->delay, texts.emplace_back(letter->dedup_id()), timeout,
+                      {}, letter->sequence, letter->tombstone}});
+  }
+  std::vector<Offset> offsets;
+  if (!attempt(letters, [&] { offsets = producer_.send_batch(batch); })) return false;
+  for (std::size_t index = 0; index < letters.size(); ++index) {
+    trace("has sent letter {} as offset {} in a batch", letters[index]->id, offsets.at(index));
+    world_->ledger.note_offset(*letters[index], offsets.at(index));
+    world_->ledger.note_durable(offsets.at(index));
+  }
+  return true;
+}
+
+void CheckedProducer::note_synced(Offset end) {
+  for (; !unsynced_.empty() && unsynced_.front() < end; unsynced_.pop_front()) {
+    world_->ledger.note_durable(unsynced_.front());
+  }
+}
+
+bool CheckedProducer::flush(Duration timeout) {
+  return attempt({}, [&] {
+    producer_.flush(timeout);
+    note_synced(unlimited);
+  });
+}
+
+bool CheckedProducer::flush_by_polling() {
+  return attempt({}, [&] {
+    const int fd = producer_.fd();
+    for (note_synced(producer_.poll_synced()); !unsynced_.empty();
+         note_synced(producer_.poll_synced())) {
+      poll(fd, 10s);
+    }
+  });
+}
+
+bool CheckedMessage::traced(std::string_view call, bool result) const {
+  trace("{} of offset {} in {}: {}", call, offset(), group_->name, result);
+  return result;
+}
+
+bool CheckedMessage::ack() { return traced("ack", group_->ack(*handout_, message_)); }
+bool CheckedMessage::touch() { return traced("touch", group_->touch(*handout_, message_)); }
+
+bool CheckedMessage::nack(Time delay) {
+  const auto call = [&] { return message_.nack(delay); };
+  return traced("nack", group_->give_back(*handout_, Stage::returned, delay, call));
+}
+
+bool CheckedMessage::release(Time delay) {
+  handout_->released = true;
+  const auto call = [&] { return message_.release(delay); };
+  return traced("release", group_->give_back(*handout_, Stage::returned, delay, call));
+}
+
+bool CheckedMessage::reject() {
+  const auto call = [&] { return message_.reject(text("offset {}", offset())); };
+  return traced("reject", group_->give_back(*handout_, Stage::rejected, {}, call));
+}
+
+std::optional<CheckedMessage> CheckedConsumer::check(
+    const std::function<std::optional<Message>()>& receive) {
+  const Call call;
+  const std::optional<GroupModel::View> view = group_->view();
+  const Offset purged = world_->ledger.purged;
+  group_->begin_receive();
+  std::optional<Message> message = receive();
+  group_->end_receive();
+  if (!message) return std::nullopt;
+
+  trace("has received offset {} in {}, attempt {}", message->offset(), group_->name,
+        message->attempts());
+  require(message->offset() >= purged, "purge: offset {} came after it", message->offset());
+  GroupModel::Handout& handout =
+      group_->deliver(call, view, *message, world_->ledger.note_seen(*message));
+  return CheckedMessage(*group_, handout, std::move(*message));
+}
+
+std::optional<CheckedMessage> CheckedConsumer::receive(Time timeout) {
+  return check([&] { return consumer_.receive(timeout); });
+}
+
+std::optional<CheckedMessage> CheckedConsumer::receive_by_polling(Time timeout) {
+  return check([&] { return poll(consumer_.fd(), timeout) ? consumer_.receive(0s) : std::nullopt; });
+}
+
+void CheckedConsumer::flush() {
+  const Call call;
+  consumer_.flush();
+  trace("has flushed its acks");
+  require(call.stalled() < longest_stall, "point 7: a flush of acks was stalled");
+  group_->note_saved(call.began);
+}
+
+std::optional<Record> checked_fetch(World& world, Reader& reader, Time timeout) {
+  const Offset position = reader.position();
+  std::optional<Record> record = reader.fetch(timeout);
+  if (!record) return std::nullopt;
+  world.ledger.note_seen(*record);
+  require(record->offset() == position || (world.options.compacted && record->offset() > position),
+          "readers: one went from offset {} to {} without a word", position, record->offset());
+  return record;
+}
+
+void create_group(World& world, const Queue& queue, GroupModel& group, Start start) {
+  ConsumerOptions options = group.options;
+  options.create = true;
+  options.start = start;
+  trace("creates {}", group.name);
+  queue.create_group(group.name, options);
+  end_move(world, queue, group, 0, std::nullopt);
+}
+
+void seek(World& world, const Queue& queue, GroupModel& group, Start start) {
+  trace("seeks {}", group.name);
+  group.begin_move();
+  const Offset offset = queue.seek(group.name, start);
+  end_move(world, queue, group, offset, offset);
+}
+
+}  // namespace shmq::sim

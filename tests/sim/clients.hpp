@@ -1,0 +1,86 @@
+#pragma once
+
+// The library's handles, with each call put to the model.
+
+#include "sim/world.hpp"
+
+namespace shmq::sim {
+
+class CheckedProducer {
+ public:
+  enum class Way : std::uint8_t { send, send_async, try_send_async, loan };
+
+  CheckedProducer(World& world, Producer producer)
+      : world_(&world), producer_(std::move(producer)) {}
+
+  /// Returns false if it failed in a way that is allowed.
+  bool send(Letter& letter, Way way = Way::send, Duration timeout = forever);
+  bool send(Letter&& letter, Way way = Way::send, Duration timeout = forever) {
+    return send(world_->ledger.add(std::move(letter)), way, timeout);
+  }
+  bool send_batch(const std::vector<Letter*>& letters, Duration timeout);
+  bool flush(Duration timeout = forever);
+  /// Waits as an event loop would.
+  bool flush_by_polling();
+
+  Producer& handle() { return producer_; }
+
+ private:
+  std::optional<Offset> call(Way way, std::string_view body, const SendOptions& options);
+  bool attempt(const std::vector<Letter*>& letters, const std::function<void()>& send);
+  void note_synced(Offset end);
+
+  World* world_;
+  Producer producer_;
+  std::deque<Offset> unsynced_;
+};
+
+class CheckedMessage {
+ public:
+  CheckedMessage(GroupModel& group, GroupModel::Handout& handout, Message message)
+      : group_(&group), handout_(&handout), message_(std::move(message)) {}
+
+  [[nodiscard]] Offset offset() const { return handout_->offset; }
+
+  bool ack();
+  bool touch();
+  bool nack(Time delay = {});
+  bool release(Time delay = {});
+  bool reject();
+
+ private:
+  bool traced(std::string_view call, bool result) const;
+
+  GroupModel* group_;
+  GroupModel::Handout* handout_;
+  Message message_;
+};
+
+class CheckedConsumer {
+ public:
+  CheckedConsumer(World& world, const Queue& queue, std::size_t group = 0)
+      : world_(&world),
+        group_(&world.groups.at(group)),
+        consumer_(queue.consumer(group_->name, group_->options)) {}
+
+  std::optional<CheckedMessage> receive(Time timeout);
+  /// Waits as an event loop would.
+  std::optional<CheckedMessage> receive_by_polling(Time timeout);
+  void flush();
+
+ private:
+  std::optional<CheckedMessage> check(const std::function<std::optional<Message>()>& receive);
+
+  World* world_;
+  GroupModel* group_;
+  Consumer consumer_;
+};
+
+/// Checks that a reader goes in order, and skips only what compaction may have dropped.
+std::optional<Record> checked_fetch(World& world, Reader& reader, Time timeout);
+
+/// Makes a group that is not the first, or moves any group.
+void create_group(World& world, const Queue& queue, GroupModel& group, Start start);
+void seek(World& world, const Queue& queue, GroupModel& group, Start start);
+
+}  // namespace shmq::sim

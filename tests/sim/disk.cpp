@@ -1,0 +1,129 @@
+#include "sim/disk.hpp"
+
+#include <sys/mman.h>
+
+#include "sim/report.hpp"
+#include "wire/codec.hpp"
+
+namespace shmq::sim {
+namespace {
+
+constexpr std::size_t max_memory_file_bytes = 256 << 20;
+
+void apply_change(const Folder::Names& change, Folder::Names& names) {
+  for (const auto& [name, inode] : change) {
+    if (inode) {
+      names[name] = inode;
+    } else {
+      names.erase(name);
+    }
+  }
+}
+
+}  // namespace
+
+Inode::Inode(std::uint64_t number, bool in_memory) : number_(number) {
+  if (!in_memory) return;
+  void* place = ::mmap(nullptr, max_memory_file_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  require(place != MAP_FAILED, "the simulation is out of address space");
+  memory_ = static_cast<char*>(place);
+}
+
+std::size_t Inode::read(std::size_t position, std::span<char> into) const {
+  const std::string_view bytes(memory_ != nullptr ? memory_ : cached_.data(), size());
+  return bytes.copy(into.data(), into.size(), std::min(position, size()));
+}
+
+void Inode::write(std::size_t position, std::string_view bytes) {
+  if (position + bytes.size() > size()) resize(position + bytes.size());
+  bytes.copy((memory_ != nullptr ? memory_ : cached_.data()) + position, bytes.size());
+  dirty(position, position + bytes.size());
+}
+
+void Inode::resize(std::size_t size) {
+  if (memory_ == nullptr) return cached_.resize(size);
+  require(size <= max_memory_file_bytes, "point 9: a segment grew to {} bytes", size);
+  size_ = size;
+}
+
+void Inode::dirty(std::size_t from, std::size_t end) {
+  for (std::size_t sector = from / sector_bytes; sector * sector_bytes < end; ++sector) {
+    dirty_sectors_.insert(dirty_sectors_.end(), sector);
+  }
+}
+
+void Inode::write_back(std::size_t sector) {
+  const std::size_t position = sector * sector_bytes;
+  if (position >= std::min(durable_.size(), cached_.size())) return;
+  cached_.copy(&durable_[position], std::min(sector_bytes, durable_.size() - position), position);
+}
+
+void Inode::sync(std::size_t from, std::size_t end) {
+  durable_.resize(cached_.size());
+  auto sector = dirty_sectors_.lower_bound(from / sector_bytes);
+  for (; sector != dirty_sectors_.end() && *sector * sector_bytes < end;
+       sector = dirty_sectors_.erase(sector)) {
+    write_back(*sector);
+  }
+}
+
+void Inode::fail_sync(Random& random) {
+  if (!random.one_in(4)) durable_.resize(cached_.size());
+  const std::uint64_t eighths_kept = random.pick({0, 4, 7, 8});
+  for (const std::size_t sector : std::exchange(dirty_sectors_, {})) {
+    if (random.below(8) < eighths_kept) write_back(sector);
+  }
+}
+
+void Inode::lose_power(Random& random) {
+  fail_sync(random);
+  cached_ = durable_;
+}
+
+std::shared_ptr<Inode> Folder::find(const std::string& name) const {
+  const auto found = names_.find(name);
+  return found == names_.end() ? nullptr : found->second;
+}
+
+void Folder::change(const Names& entries) {
+  for (const auto& [name, inode] : entries) {
+    if (const std::shared_ptr<Inode> old = find(name)) --old->links;
+    if (inode) ++inode->links;
+  }
+  apply_change(entries, names_);
+  if (!in_memory) unsynced_.push_back(entries);
+}
+
+void Folder::sync() {
+  for (const Names& change : std::exchange(unsynced_, {})) apply_change(change, durable_);
+}
+
+void Folder::lose_power(Random& random) {
+  std::erase_if(unsynced_, [&](const Names&) { return random.one_in(2); });
+  sync();
+  names_ = durable_;
+  for (const auto& [name, inode] : names_) inode->links = 0;
+  for (const auto& [name, inode] : names_) {
+    if (++inode->links == 1) inode->lose_power(random);
+    trace("  {} survives with {} bytes", name, inode->size());
+  }
+}
+
+std::uint64_t Disk::free_bytes() const {
+  std::uint64_t used = foreign_bytes;
+  for (const auto& [path, folder] : folders) {
+    if (folder->in_memory) continue;
+    for (const auto& [name, inode] : folder->names()) used += wire::round_up(inode->size(), 4096);
+  }
+  return capacity - std::min(capacity, used);
+}
+
+void Disk::drop_segments() { folders[memory_path] = std::make_shared<Folder>(true); }
+
+void Disk::lose_power(Random& random) {
+  drop_segments();
+  for (const auto& [path, folder] : folders) folder->lose_power(random);
+}
+
+}  // namespace shmq::sim

@@ -1,0 +1,100 @@
+#pragma once
+
+// What the simulated file systems hold. kernel_files.cpp puts the library's classes on top.
+
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "os/file.hpp"
+#include "sim/random.hpp"
+
+namespace shmq::sim {
+
+/// A file's bytes as the page cache has them, and as the disk has.
+class Inode {
+ public:
+  static constexpr std::size_t sector_bytes = 512;
+
+  /// A file in memory has one place for good, so that it can be mapped.
+  Inode(std::uint64_t number, bool in_memory);
+
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+  [[nodiscard]] char* memory() const { return memory_; }
+  [[nodiscard]] std::size_t size() const { return memory_ != nullptr ? size_ : cached_.size(); }
+
+  std::size_t read(std::size_t position, std::span<char> into) const;
+  void write(std::size_t position, std::string_view bytes);
+  void resize(std::size_t size);
+
+  void sync(std::size_t from, std::size_t end);
+  /// Some dirty sectors reach the disk, and all of them are called clean.
+  void fail_sync(Random& random);
+  void lose_power(Random& random);
+
+  unsigned links = 0;
+  os::Ownership ownership{1000, 1000, 0600};
+  /// By byte and descriptor.
+  std::map<std::pair<std::uint64_t, int>, os::Lock> locks;
+
+ private:
+  void dirty(std::size_t from, std::size_t end);
+  void write_back(std::size_t sector);
+
+  std::uint64_t number_;
+  char* memory_ = nullptr;
+  std::size_t size_ = 0;
+  std::string cached_;
+  std::string durable_;
+  std::set<std::size_t> dirty_sectors_;
+};
+
+/// A directory. Until it is synced, a power cut keeps any subset of its changes.
+class Folder {
+ public:
+  using Names = std::map<std::string, std::shared_ptr<Inode>>;
+
+  explicit Folder(bool is_in_memory) : in_memory(is_in_memory) {}
+
+  [[nodiscard]] const Names& names() const { return names_; }
+  [[nodiscard]] std::shared_ptr<Inode> find(const std::string& name) const;
+  /// One atomic change. A null inode takes the name away.
+  void change(const Names& entries);
+  void sync();
+  void lose_power(Random& random);
+
+  const bool in_memory;
+  bool removed = false;
+
+ private:
+  Names names_;
+  Names durable_;
+  std::vector<Names> unsynced_;
+};
+
+struct Disk {
+  static constexpr const char* memory_path = "/dev/shm";
+
+  [[nodiscard]] std::uint64_t free_bytes() const;
+  void drop_segments();
+  void lose_power(Random& random);
+
+  std::map<std::string, std::shared_ptr<Folder>> folders{
+      {memory_path, std::make_shared<Folder>(true)}};
+  std::uint64_t inodes_made = 0;
+
+  std::uint64_t capacity = std::uint64_t{64} << 30;
+  std::uint64_t foreign_bytes = 0;  ///< Taken by other programs.
+  std::uint64_t failure_odds = 0;   ///< One write or sync in this many fails. Zero is none.
+  Time sync_time = 200us;
+  bool offers_direct_io = true;
+
+  std::uint64_t writes = 0;
+  std::uint64_t failures = 0;
+  Time last_failure{};
+};
+
+}  // namespace shmq::sim

@@ -1,0 +1,237 @@
+#include "sim/group_model.hpp"
+
+#include "sim/machine.hpp"
+#include "sim/report.hpp"
+
+namespace shmq::sim {
+namespace {
+
+/// A lost wake is made up for by the next standby tick.
+constexpr Time longest_wake = 250ms;
+
+}  // namespace
+
+Call::Call()
+    : process(&scheduler().process()),
+      began(now()),
+      fair_began(scheduler().fair_now()),
+      freezes(process->freezes) {}
+
+Time Call::stalled(Time fair_time) const {
+  if (process->freezes != freezes || !process->alive) return {};
+  return scheduler().fair_now() - std::max(fair_began, fair_time);
+}
+
+std::optional<GroupModel::View> GroupModel::view() const {
+  return moving_ ? std::nullopt : std::optional(view_);
+}
+
+void GroupModel::begin_move() {
+  moving_ = true;
+  moved_at_ = now();
+  moved_view_ = ++view_;
+}
+
+void GroupModel::end_move(Offset start, Offset owed_from) {
+  moving_ = false;
+  start_ = start;
+  owed_from_ = owed_from;
+}
+
+void GroupModel::lose_segment() {
+  ++view_;
+  segment_lost_at_ = now();
+  unsaved_acks_.clear();
+  for (Handout& handout : all_handouts_) {
+    if (handout.settled_at > saved_at_) handout.delayed_until = {};
+  }
+}
+
+/// Whether it surely came after the last move.
+bool GroupModel::is_current(const Handout& handout) const {
+  return !moving_ && handout.view && *handout.view >= moved_view_;
+}
+
+bool GroupModel::is_held(const Handout& handout) const {
+  const Process& holder = *handout.call.process;
+  return is_current(handout) && handout.stage == Stage::open && holder.alive && !holder.closing &&
+         now() < handout.hidden_until && handout.offset >= ledger_->purged_at_most;
+}
+
+const std::vector<GroupModel::Handout*>& GroupModel::handouts_of(Offset offset) const {
+  static const std::vector<Handout*> none;
+  const auto found = handouts_.find(offset);
+  return found == handouts_.end() ? none : found->second;
+}
+
+bool GroupModel::may_be_acked(Offset offset) const {
+  return std::ranges::any_of(handouts_of(offset), [&](const Handout* handout) {
+    return handout->stage >= Stage::acking && handout->got > moved_at_;
+  });
+}
+
+bool GroupModel::may_be_dead(Offset offset) const {
+  const std::vector<Handout*>& handouts = handouts_of(offset);
+  return handouts.size() + receives_unfinished_ >= options.max_attempts.value_or(unlimited) ||
+         std::ranges::count(handouts, Stage::rejected, &Handout::stage) != 0;
+}
+
+GroupModel::Handout& GroupModel::deliver(const Call& call, std::optional<View> began_in,
+                                         const Message& message, const Ledger::Entry& entry) {
+  const Offset offset = message.offset();
+  const Letter& letter = *entry.letter;
+  Handout& handout = all_handouts_.emplace_back(
+      Handout{offset, call, now(), began_in == view() ? began_in : std::nullopt, message.attempts(),
+              call.began + visibility()});
+  require(now() + 2ms >= letter.first_sent_at + letter.delay, "delays: offset {} came early",
+          offset);
+  require(handout.attempts >= 1 && handout.attempts <= options.max_attempts.value_or(unlimited),
+          "dead letters: offset {} came with {} attempts", offset, handout.attempts);
+
+  if (is_current(handout)) {
+    require(offset >= start_, "seek: offset {} came, from before {}", offset, start_);
+    for (const Handout* earlier : handouts_of(offset)) {
+      if (is_current(*earlier)) check_against(*earlier, handout);
+    }
+    const bool has_turn = options.ordered.value_or(false) && !letter.key.empty();
+    if (has_turn) check_order(handout, letter.key);
+    if (!has_turn && !retried_ && letter.delay == 0s && handouts_of(offset).empty() &&
+        handout.attempts == 1) {
+      require(call.stalled(*entry.durable_since) < longest_wake,
+              "points 7 and 8: a consumer slept while offset {} was ready", offset);
+    }
+  }
+  handouts_[offset].push_back(&handout);
+  return handout;
+}
+
+void GroupModel::check_against(const Handout& earlier, const Handout& handout) const {
+  const Offset offset = handout.offset;
+  require(!is_held(earlier) || earlier.got >= handout.hidden_until,
+          "point 3: offset {} came while {} holds it", offset, earlier.call.process->name);
+  if (earlier.got > handout.call.began) return;
+
+  const bool same_segment = earlier.view == handout.view;
+  if (earlier.settled_at < handout.call.began) {
+    require(earlier.stage != Stage::saved, "point 6: offset {} came after a saved ack", offset);
+    require(earlier.stage != Stage::acked || !same_segment, "point 4: offset {} came after its ack",
+            offset);
+    // Times on disk are rounded to milliseconds.
+    require(now() + 3ms >= earlier.delayed_until || may_be_dead(offset),
+            "point 6: offset {} came before its nack's delay ended", offset);
+  }
+  const auto is_release = [](const Handout* other) { return other->released; };
+  if (same_segment && !retried_ && std::ranges::none_of(handouts_of(offset), is_release)) {
+    require(handout.attempts > earlier.attempts, "dead letters: an attempt at {} was not counted",
+            offset);
+  }
+}
+
+void GroupModel::check_order(const Handout& handout, const std::string& key) const {
+  // A retried dead letter has lost its place in line.
+  if (retried_ && may_be_dead(handout.offset)) return;
+  const Offset from = std::max(owed_from_, ledger_->purged_at_most);
+  const auto& entries = ledger_->entries();
+  for (auto entry = entries.lower_bound(from);
+       entry != entries.end() && entry->first < handout.offset; ++entry) {
+    require(entry->second.letter->key != key || may_be_acked(entry->first) ||
+                may_be_dead(entry->first),
+            "order: offset {} came before {} was finished", handout.offset, entry->first);
+  }
+}
+
+void GroupModel::check_receipt(const Handout& handout, const Call& call, bool was_valid,
+                               bool result) const {
+  const Offset offset = handout.offset;
+  if (!result) {
+    require(!was_valid || !is_current(handout) || now() >= handout.hidden_until ||
+                offset < ledger_->purged_at_most,
+            "point 4: the receipt of offset {} failed before its deadline", offset);
+    return;
+  }
+  require(was_valid, "point 4: a spent receipt of offset {} worked", offset);
+  for (const Handout* other : handouts_of(offset)) {
+    require(other->call.began < handout.got || other->got > call.began,
+            "point 4: the receipt of offset {} worked after a later delivery", offset);
+  }
+}
+
+bool GroupModel::ack(Handout& handout, Message& message) {
+  if (handout.stage >= Stage::acked) {
+    require(message.ack(), "point 4: a repeated ack of offset {} failed", handout.offset);
+    return true;
+  }
+  const Call call;
+  const Stage before = handout.stage;
+  if (before == Stage::open) handout.stage = Stage::acking;
+  const bool acked = message.ack();
+  check_receipt(handout, call, before == Stage::open, acked);
+  handout.stage = acked ? Stage::acked : before;
+  if (!acked) return false;
+  handout.settled_at = now();
+  unsaved_acks_.emplace_back(&handout, Call());
+  return true;
+}
+
+bool GroupModel::touch(Handout& handout, Message& message) {
+  const Call call;
+  const bool touched = message.touch();
+  const Time cap = handout.call.began + Time(options.touch_cap.value_or(12h));
+  if (touched || now() + 1ms < cap) {
+    check_receipt(handout, call, handout.stage == Stage::open, touched);
+  }
+  if (touched) {
+    require(call.began < handout.got + Time(options.touch_cap.value_or(12h)) + 11ms,
+            "point 3: offset {} was touched past the cap", handout.offset);
+    handout.hidden_until = std::max(handout.hidden_until, std::min(cap, call.began + visibility()));
+  }
+  return touched;
+}
+
+bool GroupModel::give_back(Handout& handout, Stage stage, Time delay,
+                           const std::function<bool()>& call) {
+  const Call began;
+  const Stage before = handout.stage;
+  if (before == Stage::open) handout.stage = stage;
+  const bool done = call();
+  check_receipt(handout, began, before == Stage::open, done);
+  if (!done) {
+    handout.stage = before;
+    return false;
+  }
+  handout.settled_at = now();
+  handout.delayed_until = began.began + delay;
+  return true;
+}
+
+void GroupModel::note_saved(Time time, const Process* process) {
+  if (process == nullptr) saved_at_ = std::max(saved_at_, time);
+  std::erase_if(unsaved_acks_, [&](const std::pair<Handout*, Call>& ack) {
+    if (ack.second.began > time || (process != nullptr && ack.second.process != process)) {
+      return false;
+    }
+    ack.first->stage = Stage::saved;
+    return true;
+  });
+}
+
+void GroupModel::note_saved_in_time() {
+  std::erase_if(unsaved_acks_, [&](const std::pair<Handout*, Call>& ack) {
+    if (ack.second.stalled() < 100ms) return false;
+    ack.first->stage = Stage::saved;
+    return true;
+  });
+}
+
+void GroupModel::check_all_finished(Offset end,
+                                    const std::function<bool(Offset)>& is_excused) const {
+  for (Offset offset = ledger_->purged_at_most; offset < end; ++offset) {
+    const auto is_this_groups = [&](const Handout* handout) { return is_current(*handout); };
+    const bool owed =
+        offset >= owed_from_ || std::ranges::any_of(handouts_of(offset), is_this_groups);
+    require(!owed || may_be_acked(offset) || dropped_.contains(offset) || is_excused(offset),
+            "points 1, 2 and 9: the group {} lost offset {}", name, offset);
+  }
+}
+
+}  // namespace shmq::sim

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <list>
+
+#include "sim/ledger.hpp"
+#include "sim/scheduler.hpp"
+
+namespace shmq::sim {
+
+/// When a call began. It took effect at some instant from then to its return, and may have done so
+/// if it never returns, so the model rejects only what no such order explains.
+struct Call {
+  Call();
+
+  /// The fair time that has passed since then, or since `fair_time` if that is later. Zero if the
+  /// caller was frozen meanwhile.
+  [[nodiscard]] Time stalled(Time fair_time = {}) const;
+
+  Process* process;
+  Time began;
+  Time fair_began;
+  unsigned freezes;
+};
+
+/// The model of one consumer group: every hand-out, and what its holder did with it.
+class GroupModel {
+ public:
+  enum class Stage : std::uint8_t { open, returned, rejected, acking, acked, saved };
+
+  /// Deliveries are compared only within one view. It changes with the segment, and at the start
+  /// and the end of a seek, a creation or a removal.
+  using View = unsigned;
+
+  struct Handout {
+    Offset offset;
+    Call call;
+    Time got;
+    std::optional<View> view;  ///< None if the view changed during the call.
+    unsigned attempts;
+    Time hidden_until;
+    Stage stage = Stage::open;
+    Time settled_at{};
+    Time delayed_until{};
+    bool released = false;
+  };
+
+  GroupModel(std::string group_name, ConsumerOptions group_options, const Ledger& ledger)
+      : name(std::move(group_name)), options(group_options), ledger_(&ledger) {}
+
+  [[nodiscard]] std::optional<View> view() const;
+  void begin_move();
+  /// The group owes its consumers everything from `owed_from` on, and nothing below `start`.
+  void end_move(Offset start, Offset owed_from);
+  void lose_segment();
+
+  void begin_receive() { ++receives_unfinished_; }
+  void end_receive() { --receives_unfinished_; }
+  Handout& deliver(const Call& call, std::optional<View> began_in, const Message& message,
+                   const Ledger::Entry& entry);
+
+  /// Each checks the result of a call on the receipt.
+  bool ack(Handout& handout, Message& message);
+  bool touch(Handout& handout, Message& message);
+  bool give_back(Handout& handout, Stage stage, Time delay, const std::function<bool()>& call);
+
+  /// The acks and delays from before `time` are on disk. With a process, only its own.
+  void note_saved(Time time, const Process* process = nullptr);
+  /// Those acks are on disk that have had their 100 ms.
+  void note_saved_in_time();
+
+  void note_retry() { retried_ = true; }
+  void note_drop(Offset offset) { dropped_.emplace(offset, true); }
+
+  /// Checks, once the group is empty, that nothing was lost. `is_excused` says what may have been.
+  void check_all_finished(Offset end, const std::function<bool(Offset)>& is_excused) const;
+
+  const std::string name;
+  const ConsumerOptions options;
+
+ private:
+  [[nodiscard]] Time visibility() const { return *options.visibility_timeout; }
+  [[nodiscard]] bool is_current(const Handout& handout) const;
+  [[nodiscard]] bool is_held(const Handout& handout) const;
+  [[nodiscard]] bool may_be_acked(Offset offset) const;
+  [[nodiscard]] bool may_be_dead(Offset offset) const;
+  [[nodiscard]] const std::vector<Handout*>& handouts_of(Offset offset) const;
+  void check_against(const Handout& earlier, const Handout& handout) const;
+  void check_order(const Handout& handout, const std::string& key) const;
+  void check_receipt(const Handout& handout, const Call& call, bool was_valid, bool result) const;
+
+  const Ledger* ledger_;
+  std::deque<Handout> all_handouts_;
+  std::map<Offset, std::vector<Handout*>> handouts_;
+  std::list<std::pair<Handout*, Call>> unsaved_acks_;
+  std::map<Offset, bool> dropped_;
+
+  View view_ = 0;
+  bool moving_ = false;
+  Time moved_at_{};  ///< When the last move began.
+  View moved_view_ = 0;
+  Time saved_at_{};
+  Time segment_lost_at_{};
+  Offset start_ = 0;
+  Offset owed_from_ = 0;
+  unsigned receives_unfinished_ = 0;
+  bool retried_ = false;
+};
+
+}  // namespace shmq::sim

@@ -1,0 +1,124 @@
+// The library's clocks, threads, descriptors and mappings, on the simulated machine.
+
+#include "os/mapping.hpp"
+#include "os/process.hpp"
+#include "os/thread.hpp"
+#include "sim/machine.hpp"
+#include "sim/report.hpp"
+
+namespace shmq::sim {
+
+Machine* machine = nullptr;
+
+Machine::Machine(std::uint64_t seed) : random(seed) {
+  machine = this;
+  scheduler.on_exit = [this](Process& process) { close_files_of(process); };
+}
+
+int Machine::open(Description description) {
+  descriptions.emplace(next_fd_, std::move(description));
+  return next_fd_++;
+}
+
+void Machine::close(int fd) {
+  const auto closed = descriptions.extract(fd);
+  if (const std::shared_ptr<Inode>& inode = closed.mapped().inode) {
+    std::erase_if(inode->locks, [&](const auto& lock) { return lock.first.second == fd; });
+  }
+}
+
+void Machine::close_files_of(Process& process) {
+  for (auto next = descriptions.begin(); next != descriptions.end();) {
+    auto& [fd, description] = *next++;
+    if (description.process != &process) continue;
+    if (!description.write_in_flight) {
+      close(fd);
+      continue;
+    }
+    description.process = &scheduler.spawn(
+        "kernel", [this, land = std::exchange(description.write_in_flight, nullptr)] {
+          scheduler.sleep(random.spread(100us, 500ms));
+          trace("a dead process's write lands");
+          land();
+        });
+  }
+}
+
+bool poll(int fd, Time timeout) {
+  const Machine::Description& event = machine->descriptions.at(fd);
+  if (!event.signalled) scheduler().wait(&event, timeout);
+  return event.signalled;
+}
+
+}  // namespace shmq::sim
+
+namespace shmq::os {
+
+using sim::machine;
+using sim::scheduler;
+
+void shared_access() { scheduler().step(__builtin_return_address(0)); }
+
+std::int64_t monotonic_ns() { return scheduler().read_clock().count(); }
+std::int64_t coarse_monotonic_ns() { return monotonic_ns() / 4'000'000 * 4'000'000; }
+std::int64_t wall_ns() { return monotonic_ns() + 1'700'000'000'000'000'000; }
+void calibrate_clocks() {}
+
+std::uint32_t fork_count = 0;
+std::int32_t process_id() { return 1; }
+std::string process_name() { return scheduler().process().name; }
+std::uint32_t user_id() { return 1000; }
+std::uint64_t random_bits() { return sim::chance().bits(); }
+
+void futex_wait(const Atomic<std::uint32_t>& word, std::uint32_t expected, Nanoseconds timeout) {
+  if (word.load() == expected) scheduler().wait(&word, timeout);
+}
+
+void futex_wake(const Atomic<std::uint32_t>& word, int count) {
+  scheduler().step(__builtin_return_address(0));
+  scheduler().wake(&word, count);
+}
+
+void yield() { scheduler().sleep(std::chrono::microseconds(5)); }
+bool has_spare_core() { return sim::chance().one_in(4); }
+
+ThreadId start_thread(const char* name, std::function<void()> body) {
+  return reinterpret_cast<ThreadId>(&scheduler().start_thread(name, std::move(body)));
+}
+
+void join_thread(ThreadId thread) {
+  scheduler().join(*std::bit_cast<sim::Scheduler::Thread*>(thread));
+}
+
+void detach_thread(ThreadId) {}
+
+Descriptor::Descriptor(const std::function<int()>& open) : fd_(open()) {}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) machine->close(fd_);
+}
+
+Event::Event() : descriptor_([] { return machine->open({&scheduler().process()}); }) {}
+
+void Event::set() const {
+  scheduler().step(__builtin_return_address(0));
+  sim::Machine::Description& event = machine->descriptions.at(fd());
+  event.signalled = true;
+  scheduler().wake(&event, 1);
+}
+
+void Event::clear() const {
+  scheduler().step(__builtin_return_address(0));
+  machine->descriptions.at(fd()).signalled = false;
+}
+
+Mapping map_file(const File& file, Access, std::size_t) {
+  const std::shared_ptr<sim::Inode>& inode = machine->descriptions.at(file.fd()).inode;
+  return {inode, inode->memory()};
+}
+
+Mapping map_buffer(std::size_t size) {
+  return {static_cast<char*>(std::calloc(size, 1)), std::free};
+}
+
+}  // namespace shmq::os

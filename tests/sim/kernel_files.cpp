@@ -1,0 +1,277 @@
+// The library's files and directories, on the simulated disk.
+
+#include "os/atomic.hpp"
+#include "os/synced_writer.hpp"
+#include "sim/machine.hpp"
+#include "sim/report.hpp"
+#include "wire/codec.hpp"
+
+namespace shmq::os {
+namespace {
+
+using namespace std::chrono_literals;
+using sim::chance;
+using sim::disk;
+using sim::Inode;
+using sim::machine;
+using sim::scheduler;
+using sim::trace;
+
+/// Inlined, so that the step is counted at the library's call.
+[[gnu::always_inline]] inline void enter_kernel() { scheduler().step(__builtin_return_address(0)); }
+
+Inode& inode_of(const File& file) { return *machine->descriptions.at(file.fd()).inode; }
+
+sim::Folder& folder_of(const std::shared_ptr<Descriptor>& descriptor) {
+  return *machine->descriptions.at(descriptor->get()).folder;
+}
+
+Descriptor describe(const std::shared_ptr<Inode>& inode,
+                    const std::shared_ptr<sim::Folder>& folder = {}) {
+  return Descriptor([&] { return machine->open({&scheduler().process(), inode, folder}); });
+}
+
+[[noreturn]] void fail_io(int error_number, std::string_view verb, std::string_view name) {
+  ++disk().failures;
+  disk().last_failure = sim::now();
+  // The persister backs off for up to a third of a second.
+  scheduler().excuse(500ms);
+  trace("cannot {} {}: errno {}", verb, name, error_number);
+  throw system_fault(error_number, text("{} {}", verb, quote(name)));
+}
+
+bool disk_fails() { return disk().failure_odds != 0 && chance().one_in(disk().failure_odds); }
+
+void await_disk(sim::Time longest) {
+  const sim::Time span = chance().spread(longest / 2, longest);
+  scheduler().excuse(span);
+  scheduler().sleep(span);
+}
+
+/// The size that a file can grow to.
+std::uint64_t room_for(const Inode& inode) {
+  return inode.memory() != nullptr ? unlimited
+                                   : wire::round_up(inode.size(), 4096) + disk().free_bytes();
+}
+
+/// Returns an errno value, or 0. A write that fails may still have changed a leading part.
+int write_bytes(Inode& inode, std::uint64_t position, std::string_view bytes) {
+  ++disk().writes;
+  const std::uint64_t room = std::max(room_for(inode), position) - position;
+  const bool fails = disk_fails();
+  const std::uint64_t end = fails ? (position + chance().below(bytes.size() + 1)) / 512 * 512 : 0;
+  const std::size_t size = fails ? std::max(end, position) - position : bytes.size();
+  if (std::min(room, size) > 0) inode.write(position, bytes.substr(0, std::min(room, size)));
+  if (room < bytes.size()) return ENOSPC;
+  return fails ? EIO : 0;
+}
+
+void sync_range(const File& file, std::size_t from, std::size_t end) {
+  await_disk(disk().sync_time);
+  if (disk_fails()) {
+    inode_of(file).fail_sync(chance());
+    fail_io(EIO, "sync", file.name());
+  }
+  inode_of(file).sync(from, end);
+  trace("synced {}", file.name());
+}
+
+}  // namespace
+
+File File::anonymous() {
+  return {describe(std::make_shared<Inode>(++disk().inodes_made, true)), "memfd"};
+}
+
+FileStatus File::status() const {
+  enter_kernel();
+  const Inode& inode = inode_of(*this);
+  return {{1, inode.number(), 0}, inode.ownership, inode.size(), inode.links == 0};
+}
+
+std::size_t File::read(std::uint64_t position, std::span<char> into) const {
+  enter_kernel();
+  return inode_of(*this).read(position, into);
+}
+
+void File::read_ahead(std::uint64_t, std::uint64_t) const {}
+
+void File::write(std::uint64_t position, std::string_view bytes) const {
+  enter_kernel();
+  if (const int error_number = write_bytes(inode_of(*this), position, bytes)) {
+    fail_io(error_number, "write", name_);
+  }
+}
+
+void File::sync() const {
+  enter_kernel();
+  sync_range(*this, 0, unlimited);
+}
+
+void File::allocate(std::uint64_t position, std::uint64_t size) const {
+  enter_kernel();
+  Inode& inode = inode_of(*this);
+  if (position + size > room_for(inode)) fail_io(ENOSPC, "make room in", name_);
+  inode.resize(std::max(inode.size(), position + size));
+}
+
+void File::deallocate(std::uint64_t position, std::uint64_t size) const {
+  enter_kernel();
+  inode_of(*this).write(position, std::string(size, '\0'));
+}
+
+void File::truncate(std::uint64_t size) const {
+  enter_kernel();
+  trace("truncates {} to {}", name_, size);
+  inode_of(*this).resize(size);
+}
+
+void File::set_ownership(const Ownership& ownership) const {
+  enter_kernel();
+  inode_of(*this).ownership = ownership;
+}
+
+std::size_t File::bypass_cache() const {
+  machine->descriptions.at(fd()).direct = disk().offers_direct_io;
+  return disk().offers_direct_io ? Inode::sector_bytes : 0;
+}
+
+bool File::try_lock(std::uint64_t byte, Lock lock) const {
+  enter_kernel();
+  auto& locks = inode_of(*this).locks;
+  if (lock == Lock::none) {
+    locks.erase({byte, fd()});
+    return true;
+  }
+  for (const auto& [place, held] : locks) {
+    const bool excludes = held == Lock::exclusive || lock == Lock::exclusive;
+    if (place.first == byte && place.second != fd() && excludes) return false;
+  }
+  locks[{byte, fd()}] = lock;
+  return true;
+}
+
+bool File::is_locked(std::uint64_t byte, std::uint64_t count) const {
+  enter_kernel();
+  return std::ranges::any_of(inode_of(*this).locks, [&](const auto& lock) {
+    const auto [at, holder] = lock.first;
+    return holder != fd() && at >= byte && (count == 0 || at < byte + count);
+  });
+}
+
+class SyncedWriter::Ring {};
+
+SyncedWriter::SyncedWriter(IoEngine preferred) {
+  if (preferred == IoEngine::io_uring) ring_ = std::make_shared<Ring>();
+}
+
+void SyncedWriter::write(const File& file, std::uint64_t position, std::string_view bytes) {
+  sim::Machine::Description& description = machine->descriptions.at(file.fd());
+  sim::require(!description.direct || (position | bytes.size()) % Inode::sector_bytes == 0,
+               "a direct write to {} is not aligned", file.name());
+  if (!ring_) {
+    file.write(position, bytes);
+    return file.sync();
+  }
+  enter_kernel();
+  description.write_in_flight = [=, inode = description.inode] {
+    write_bytes(*inode, position, bytes);
+  };
+  await_disk(20us);
+  shared_access();
+  description.write_in_flight = nullptr;
+  if (const int error_number = write_bytes(*description.inode, position, bytes)) {
+    fail_io(error_number, "write", file.name());
+  }
+  shared_access();
+  sync_range(file, position, position + bytes.size());
+}
+
+std::optional<Directory> Directory::open(const std::filesystem::path& path) {
+  enter_kernel();
+  const auto found = disk().folders.find(path);
+  if (found == disk().folders.end()) return std::nullopt;
+  return Directory(describe(nullptr, found->second), path);
+}
+
+bool Directory::make(const std::filesystem::path& path, std::uint32_t) {
+  enter_kernel();
+  return disk().folders.emplace(path, std::make_shared<sim::Folder>(false)).second;
+}
+
+bool Directory::remove(const std::filesystem::path& path) {
+  enter_kernel();
+  const auto found = disk().folders.find(path);
+  if (found == disk().folders.end() || !found->second->names().empty()) return false;
+  found->second->removed = true;
+  disk().folders.erase(found);
+  return true;
+}
+
+FileStatus Directory::status() const {
+  return {{1, 0, 0}, {1000, 1000, 0700}, 0, folder_of(descriptor_).removed};
+}
+
+DiskSpace Directory::space() const {
+  enter_kernel();
+  return {disk().capacity, disk().free_bytes()};
+}
+
+bool Directory::is_on_network() const { return false; }
+
+std::vector<std::string> Directory::list() const {
+  enter_kernel();
+  std::vector<std::string> names;
+  for (const auto& [name, inode] : folder_of(descriptor_).names()) names.push_back(name);
+  return names;
+}
+
+std::optional<File> Directory::open_file(const std::string& name, Access) const {
+  enter_kernel();
+  const std::shared_ptr<Inode> inode = folder_of(descriptor_).find(name);
+  if (!inode) return std::nullopt;
+  return File(describe(inode), name);
+}
+
+File Directory::create_file(const std::string& name) const {
+  enter_kernel();
+  sim::Folder& folder = folder_of(descriptor_);
+  if (folder.removed) throw system_fault(ENOENT, "create a file");
+  if (folder.find(name)) throw system_fault(EEXIST, "create a file");
+  if (!folder.in_memory && disk().free_bytes() == 0) fail_io(ENOSPC, "create", name);
+  const auto inode = std::make_shared<Inode>(++disk().inodes_made, folder.in_memory);
+  folder.change({{name, inode}});
+  return {describe(inode), name};
+}
+
+void Directory::rename(const std::string& from, const std::string& to) const {
+  enter_kernel();
+  sim::Folder& folder = folder_of(descriptor_);
+  const std::shared_ptr<Inode> inode = folder.find(from);
+  if (!inode) throw system_fault(ENOENT, text("create {}", quote(to)));
+  trace("names {}", to);
+  folder.change({{from, nullptr}, {to, inode}});
+}
+
+void Directory::link(const std::string& from, const std::string& to) const {
+  enter_kernel();
+  sim::Folder& folder = folder_of(descriptor_);
+  if (folder.find(from) && !folder.find(to)) folder.change({{to, folder.find(from)}});
+}
+
+void Directory::unlink(const std::string& name) const {
+  enter_kernel();
+  sim::Folder& folder = folder_of(descriptor_);
+  if (!folder.find(name)) return;
+  trace("unlinks {}", name);
+  folder.change({{name, nullptr}});
+}
+
+void Directory::sync() const {
+  enter_kernel();
+  await_disk(disk().sync_time);
+  if (disk_fails()) fail_io(EIO, "sync", path_.native());
+  folder_of(descriptor_).sync();
+  trace("synced the directory");
+}
+
+}  // namespace shmq::os

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include <shmq/message.hpp>
+#include <shmq/options.hpp>
+
+#include "sim/random.hpp"
+
+namespace shmq::sim {
+
+/// A message as its sender means it. Only one with a dedup id or a sequence is sent twice.
+struct Letter {
+  std::size_t size = 8;  ///< At least 8, as the body starts with the id.
+  std::string key{};
+  Time delay{};
+  bool deduplicated = false;
+  std::optional<std::uint64_t> sequence{};
+  bool tombstone = false;
+
+  std::uint64_t id = 0;
+  unsigned sends = 0;  ///< Those that were not refused.
+  Time first_sent_at{};
+  std::optional<Offset> offset{};
+
+  [[nodiscard]] std::string body() const;
+  [[nodiscard]] std::string dedup_id() const;
+};
+
+/// The model of the log: which letter is at which offset, as far as any caller was told.
+class Ledger {
+ public:
+  struct Entry {
+    Letter* letter;
+    /// In fair time. Until then the offset is provisional.
+    std::optional<Time> durable_since;
+  };
+
+  explicit Ledger(Time dedup_window) : dedup_window_(dedup_window) {}
+
+  Letter& add(Letter letter);
+  void note_offset(Letter& letter, Offset offset);
+  void note_durable(Offset offset);
+  /// Checks a message that a consumer or a reader was given.
+  const Entry& note_seen(const Record& record);
+  void lose_segment();
+
+  [[nodiscard]] const std::map<Offset, Entry>& entries() const { return entries_; }
+  [[nodiscard]] Offset durable_end() const { return durable_end_; }
+
+  /// A purge has ended below `purged`, and none has reached `purged_at_most`.
+  Offset purged = 0;
+  Offset purged_at_most = 0;
+
+ private:
+  Time dedup_window_;
+  std::deque<Letter> letters_;
+  std::map<Offset, Entry> entries_;
+  Offset durable_end_ = 0;
+};
+
+}  // namespace shmq::sim

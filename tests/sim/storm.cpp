@@ -1,0 +1,145 @@
+#include "sim/storm.hpp"
+
+#include "sim/audit.hpp"
+
+namespace shmq::sim {
+namespace {
+
+/// Strikes a thread as it is about to take a step. The odds at a place in the code fall with each
+/// visit, so the few steps of a protocol are hit about as often as the thousands of a scan.
+class Nemesis {
+ public:
+  explicit Nemesis(World& world) : world_(&world) {
+    scheduler().on_step = [this](Site site) { consider(site); };
+  }
+
+  void forget_visits() {
+    for (const Site site : std::exchange(visited_, {})) visits_[site] = 0;
+  }
+
+ private:
+  void consider(Site site) {
+    // No call instruction is shorter.
+    site /= 4;
+    if (site >= visits_.size()) visits_.resize(site + 1);
+    if (visits_[site]++ == 0) visited_.push_back(site);
+    // One step in 2^32 / (odds * visits) is hit, without a division.
+    if ((chance().bits() >> 32) * delay_odds_ * visits_[site] >> 32 != 0) return;
+    if (chance().one_in(fault_odds_)) return strike();
+    delay(chance().spread(1us, longest_delay_));
+  }
+
+  static void delay(Time span) {
+    if (span > 1ms) trace("is delayed for {} us", span / 1us);
+    scheduler().excuse(span);
+    scheduler().sleep(span);
+  }
+
+  void strike() {
+    if (tracing) print_stack();
+    forget_visits();
+    const std::uint64_t choice = chance().below(20);
+    if (choice < 7) return world_->kill(scheduler().process());
+    if (choice < 13) return world_->freeze(scheduler().process(), chance().spread(100ms, 4s));
+    if (choice < 15 || !world_->is_durable()) return delay(chance().spread(20ms, 1500ms));
+    choice < 19 ? world_->cut_power() : world_->lose_segment();
+  }
+
+  World* world_;
+  std::uint64_t delay_odds_ = chance().spread(20, 500);
+  std::uint64_t fault_odds_ = chance().spread(1500, 30'000) / delay_odds_;
+  Time longest_delay_ = chance().spread(100us, 30ms);
+  std::vector<std::uint32_t> visits_;
+  std::vector<Site> visited_;
+};
+
+std::vector<ConsumerOptions> choose_groups(const Storm& storm) {
+  std::vector<ConsumerOptions> groups(storm.administered ? 1 + chance().below(3) : 1);
+  for (ConsumerOptions& group : groups) {
+    group.visibility_timeout = std::chrono::milliseconds(chance().spread(10, 3000));
+    group.ordered = !storm.options.drop_unfinished && chance().one_in(2);
+    if (chance().one_in(2)) group.max_attempts = 1 + chance().below(4);
+    if (chance().one_in(4)) group.touch_cap = 500ms;
+    if (chance().one_in(6)) group.max_pending = chance().spread(4, 100);
+  }
+  return groups;
+}
+
+void change_disk(const Storm& storm) {
+  Disk& state = disk();
+  state.sync_time = chance().one_in(40) ? chance().spread(50ms, 3s) : chance().spread(50us, 2ms);
+  if (storm.disk_fails) state.failure_odds = chance().pick({0, 0, 0, 100, 20, 5, 1});
+  if (storm.disk_fills) {
+    state.foreign_bytes = 0;
+    if (chance().one_in(4)) state.foreign_bytes = state.free_bytes() - state.free_bytes() / 1000;
+  }
+}
+
+/// A process that is started again whenever it ends.
+struct Service {
+  const char* name;
+  std::vector<void (Actors::*)(const Queue&)> roles;
+  const Process* process = nullptr;
+};
+
+std::vector<Service> choose_services(const Storm& storm) {
+  std::vector<Service> services{{"producer", {&Actors::produce}}, {"consumer", {&Actors::consume}}};
+  if (chance().one_in(2)) services.push_back({"both", {&Actors::produce, &Actors::consume}});
+  if (chance().one_in(2)) services.push_back({"pool", {&Actors::consume, &Actors::consume}});
+  if (chance().one_in(2)) services.push_back({"named", {&Actors::produce_in_sequence}});
+  if (chance().one_in(3)) services.push_back({"reader", {&Actors::read}});
+  if (storm.administered) services.push_back({"admin", {&Actors::administer}});
+  return services;
+}
+
+void start(World& world, Actors& actors, Service& service) {
+  service.process = &world.spawn(service.name, [&](const Queue& queue) {
+    std::vector<Scheduler::Thread*> threads;
+    threads.reserve(service.roles.size());
+    for (const auto role : service.roles) {
+      threads.push_back(&scheduler().start_thread(text("user{}", threads.size()),
+                                                  [&, role] { (actors.*role)(queue); }));
+    }
+    for (Scheduler::Thread* thread : threads) scheduler().join(*thread);
+  });
+}
+
+}  // namespace
+
+void weather(const Storm& storm) {
+  World world(storm.options, choose_groups(storm));
+  world.is_administered = storm.administered;
+  world.options.io_engine = chance().pick({IoEngine::io_uring, IoEngine::pwrite});
+  disk().offers_direct_io = chance().one_in(2);
+  if (storm.disk_fills) disk().capacity = chance().spread(2 << 20, 16 << 20);
+
+  Actors actors(world, storm.habits);
+  std::vector<Service> services = choose_services(storm);
+  Nemesis nemesis(world);
+  for (const Time end = now() + storm.length; now() < end;
+       scheduler().sleep(chance().spread(5ms, 60ms))) {
+    for (Service& service : services) {
+      const bool is_down = service.process == nullptr || !service.process->alive;
+      if (is_down && chance().one_in(3)) start(world, actors, service);
+    }
+    if (chance().one_in(8)) nemesis.forget_visits();
+    if (chance().one_in(10)) change_disk(storm);
+  }
+
+  actors.stop();
+  if (world.is_durable() && chance().one_in(3)) world.cut_power();
+  disk().failure_odds = disk().foreign_bytes = 0;
+  disk().sync_time = Disk().sync_time;
+  for (const Service& service : services) {
+    if (service.process != nullptr) World::await_exit(*service.process);
+  }
+  scheduler().on_step = nullptr;
+  World::await_exit(world.spawn("admin", [&](const Queue& queue) {
+    for (int tries = 0; !actors.finish_change(queue); scheduler().sleep(200ms)) {
+      require(++tries < 5, "point 7: a change to the groups cannot be finished");
+    }
+  }));
+  audit(world);
+}
+
+}  // namespace shmq::sim

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "sim/actors.hpp"
+
+namespace shmq::sim {
+
+/// What a run with random faults is about. Its seed chooses the rest.
+struct Storm {
+  QueueOptions options{};
+  Habits habits{};
+  Time length = 4s;
+  bool administered = false;
+  bool disk_fails = false;
+  bool disk_fills = false;
+};
+
+/// Has processes use a queue while they are delayed, frozen and killed and the power is cut, and
+/// then audits it.
+void weather(const Storm& storm);
+
+}  // namespace shmq::sim

@@ -1,0 +1,95 @@
+#include <gtest/gtest.h>
+
+#include "sim/runs.hpp"
+#include "sim/storm.hpp"
+
+namespace shmq::sim {
+namespace {
+
+Habits any_habits() {
+  return {.pause = chance().spread(20ms, 200ms),
+          .largest_body = chance().spread(100, 100'000),
+          .keys = chance().spread(1, 20),
+          .ack_odds = chance().spread(2, 20)};
+}
+
+QueueOptions any_window() { return {.dedup_window = chance().pick<Duration>({300ms, 2s, 5min})}; }
+
+/// Files are an eighth of max_bytes, so they roll and retire all the time.
+QueueOptions small_log() {
+  QueueOptions options = any_window();
+  options.max_bytes = chance().spread(limits::min_max_bytes, 2 << 20);
+  if (chance().one_in(3)) options.retention_bytes = 0;
+  if (chance().one_in(3)) options.retention_age = chance().spread(10ms, 2s);
+  return options;
+}
+
+TEST(Storm, KillsFreezesAndPowerCuts) {
+  for_each_seed(40, [] { weather({.options = any_window(), .habits = any_habits()}); });
+}
+
+TEST(Storm, FailingDisk) {
+  for_each_seed(40, [] {
+    weather({.options = chance().one_in(2) ? any_window() : small_log(),
+             .habits = any_habits(),
+             .disk_fails = true});
+  });
+}
+
+TEST(Storm, FullDisk) {
+  for_each_seed(40, [] {
+    weather({.options = any_window(), .habits = any_habits(), .disk_fills = true});
+  });
+}
+
+TEST(Storm, Retention) {
+  for_each_seed(40, [] {
+    QueueOptions options = small_log();
+    if (chance().one_in(5)) options.drop_unfinished = true;
+    weather({.options = options, .habits = any_habits()});
+  });
+}
+
+TEST(Storm, Administration) {
+  for_each_seed(40, [] {
+    weather({.options = chance().one_in(2) ? any_window() : small_log(),
+             .habits = any_habits(),
+             .administered = true,
+             .disk_fails = chance().one_in(4)});
+  });
+}
+
+TEST(Storm, Compaction) {
+  for_each_seed(40, [] {
+    QueueOptions options = any_window();
+    options.compacted = true;
+    options.tombstone_age = chance().spread(1ms, 2s);
+    if (chance().one_in(2)) options.max_bytes = 256 << 10;
+    weather({.options = options,
+             .habits = any_habits(),
+             .administered = true,
+             .disk_fails = chance().one_in(4)});
+  });
+}
+
+TEST(Storm, MemoryQueue) {
+  for_each_seed(40, [] {
+    QueueOptions options = any_window();
+    options.durability = Durability::memory;
+    Habits habits = any_habits();
+    habits.largest_body = chance().spread(5'000, 200'000);
+    weather({.options = options, .habits = habits, .administered = chance().one_in(2)});
+  });
+}
+
+/// Enough small messages to turn the ring's entries, and not only its pages.
+TEST(Storm, Flood) {
+  for_each_seed(4, [] {
+    weather({.options = {.durability = chance().pick({Durability::disk, Durability::memory})},
+             .habits = {.largest_body = 40, .longest_burst = 5000, .keys = 0, .ack_odds = 500},
+             .length = 1500ms});
+  });
+}
+
+}  // namespace
+}  // namespace shmq::sim

@@ -1,0 +1,101 @@
+#include "sim/world.hpp"
+
+namespace shmq::sim {
+
+World::World(QueueOptions queue_options, const std::vector<ConsumerOptions>& group_options)
+    : options(std::move(queue_options)), ledger(options.dedup_window.value_or(5min)) {
+  options.segment_bytes = limits::min_segment_bytes;
+  for (ConsumerOptions group : group_options) {
+    group.visibility_timeout = group.visibility_timeout.value_or(30s);
+    group.create = groups.empty();
+    groups.emplace_back(text("g{}", groups.size()), group, ledger);
+    if (!group.create) groups.back().begin_move();
+  }
+}
+
+Process& World::spawn(const std::string& name, const std::function<void(const Queue&)>& main) {
+  return scheduler().spawn(name, [this, main] {
+    std::optional<Queue> queue;
+    if (!attempt([&] { queue = Queue::open(path, options); })) return;
+    trace("has opened the queue");
+    main(*queue);
+
+    const Call close;
+    close.process->closing = true;
+    trace("closes");
+    queue.reset();
+    trace("has closed");
+    if (disk().last_failure > close.began - 1s || now() > close.began + options.close_timeout) {
+      return;
+    }
+    for (GroupModel& group : groups) group.note_saved(close.began, close.process);
+  });
+}
+
+void World::await_exit(const Process& process) {
+  for (const Time limit = now() + 10min; process.alive; scheduler().sleep(5ms)) {
+    require(now() < limit, "point 7: {} is stuck", process.name);
+  }
+}
+
+void World::note_saved_in_time() {
+  for (GroupModel& group : groups) group.note_saved_in_time();
+}
+
+void World::kill(Process& process) {
+  trace("KILLS {}", process.name);
+  note_saved_in_time();
+  scheduler().excuse(200ms);
+  scheduler().kill(process);
+}
+
+void World::freeze(Process& process, Time span) {
+  trace("FREEZES {} for {} ms", process.name, span / 1ms);
+  note_saved_in_time();
+  scheduler().excuse(std::min<Time>(span, 2s));
+  scheduler().freeze(process, span);
+}
+
+void World::stop_all(const std::function<void()>& aftermath) {
+  note_saved_in_time();
+  ledger.lose_segment();
+  for (GroupModel& group : groups) group.lose_segment();
+  scheduler().kill_all(aftermath);
+}
+
+void World::cut_power() {
+  trace("CUTS THE POWER");
+  stop_all([] { disk().lose_power(chance()); });
+}
+
+void World::lose_segment() {
+  trace("LOSES THE SEGMENT");
+  stop_all([] { disk().drop_segments(); });
+}
+
+bool World::keeps_history() const {
+  return is_durable() && !options.max_bytes && !options.retention_age && !options.retention_bytes &&
+         disk().capacity == Disk().capacity;
+}
+
+bool World::attempt(const std::function<void()>& call) const {
+  try {
+    call();
+    return true;
+  } catch (const Error& error) {
+    trace("is told: {}", error.what());
+    const std::error_code code = error.code();
+    const bool limits_slots = std::ranges::any_of(
+        groups, [](const GroupModel& group) { return group.options.max_pending.has_value(); });
+    const bool limits_bytes = options.max_bytes || disk().capacity != Disk().capacity;
+    if (code == Errc::timed_out || (code == Errc::full && (limits_slots || limits_bytes)) ||
+        (code == std::errc::io_error && disk().failures > 0) ||
+        ((code == Errc::removed || code == Errc::not_found) && is_administered) ||
+        (code == Errc::dropped && (!keeps_history() || is_administered))) {
+      return false;
+    }
+    throw;
+  }
+}
+
+}  // namespace shmq::sim

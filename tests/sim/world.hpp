@@ -1,0 +1,47 @@
+#pragma once
+
+#include <shmq/shmq.hpp>
+
+#include "sim/group_model.hpp"
+#include "sim/machine.hpp"
+#include "sim/report.hpp"
+
+namespace shmq::sim {
+
+/// One queue on the machine, its model, and the faults that the model has to hear of.
+class World {
+ public:
+  static constexpr const char* path = "/queue";
+
+  /// The smallest segment is used. The first group is the first to be made, and is never removed.
+  World(QueueOptions queue_options, const std::vector<ConsumerOptions>& group_options);
+
+  /// Runs `main` with the queue open, and then closes it. It is not run if the open fails.
+  Process& spawn(const std::string& name, const std::function<void(const Queue&)>& main);
+  static void await_exit(const Process& process);
+
+  void kill(Process& process);
+  void freeze(Process& process, Time span);
+  void cut_power();
+  /// Every process dies and the segment is deleted, but the page cache stays.
+  void lose_segment();
+
+  /// Runs `call`, and returns false if it throws an Error that the faults so far explain.
+  bool attempt(const std::function<void()>& call) const;
+
+  [[nodiscard]] bool is_durable() const { return options.durability != Durability::memory; }
+  /// Whether retention has no reason to drop anything.
+  [[nodiscard]] bool keeps_history() const;
+
+  QueueOptions options;
+  Ledger ledger;
+  std::deque<GroupModel> groups;
+  /// Whether groups are removed and the queue is purged.
+  bool is_administered = false;
+
+ private:
+  void stop_all(const std::function<void()>& aftermath);
+  void note_saved_in_time();
+};
+
+}  // namespace shmq::sim
