@@ -131,8 +131,8 @@ void Actors::consume(const Queue& queue) {
 }
 
 Start Actors::choose_start() const {
-  return chance().pick({Start::oldest, Start::newest,
-                        Start::at(chance().below(world_->ledger.durable_end() + 1))});
+  return chance().pick(
+      {Start::oldest, Start::newest, Start::at(chance().below(world_->ledger.durable_end() + 1))});
 }
 
 void Actors::read(const Queue& queue) {

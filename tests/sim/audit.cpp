@@ -55,8 +55,8 @@ void check_replay(World& world, const Queue& queue) {
   std::map<std::string, Offset> latest;
   for (const auto& [offset, entry] : world.ledger.entries()) latest[entry.letter->key] = offset;
   for (const auto& [key, offset] : latest) {
-    const bool may_be_gone = offset < world.ledger.purged_at_most ||
-                             world.ledger.entries().at(offset).letter->tombstone;
+    const bool may_be_gone =
+        offset < world.ledger.purged_at_most || world.ledger.entries().at(offset).letter->tombstone;
     require(replayed.contains(key) ? replayed[key] >= offset : may_be_gone,
             "compaction: the latest message of the key '{}', offset {}, is gone", key, offset);
   }
@@ -65,7 +65,8 @@ void check_replay(World& world, const Queue& queue) {
 void check_idle(World& world, const Queue& queue) {
   CheckedConsumer consumer(world, queue);
   while (std::optional<CheckedMessage> message = consumer.receive(0s)) message->ack();
-  scheduler().sleep(1500ms);
+  // Long enough for the last tidying, and for the checkpoint after that.
+  scheduler().sleep(3500ms);
   const std::uint64_t steps = scheduler().steps();
   const std::uint64_t sleeps = scheduler().sleeps();
   const std::uint64_t writes = disk().writes;

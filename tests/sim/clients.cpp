@@ -77,8 +77,13 @@ bool CheckedProducer::send_batch(const std::vector<Letter*>& letters, Duration t
   batch.reserve(letters.size());
   for (const Letter* letter : letters) {
     batch.push_back({texts.emplace_back(letter->body()),
-                     {letter->key, letter->delay, texts.emplace_back(letter->dedup_id()), timeout,
-                      {}, letter->sequence, letter->tombstone}});
+                     {letter->key,
+                      letter->delay,
+                      texts.emplace_back(letter->dedup_id()),
+                      timeout,
+                      {},
+                      letter->sequence,
+                      letter->tombstone}});
   }
   std::vector<Offset> offsets;
   if (!attempt(letters, [&] { offsets = producer_.send_batch(batch); })) return false;
@@ -160,7 +165,8 @@ std::optional<CheckedMessage> CheckedConsumer::receive(Time timeout) {
 }
 
 std::optional<CheckedMessage> CheckedConsumer::receive_by_polling(Time timeout) {
-  return check([&] { return poll(consumer_.fd(), timeout) ? consumer_.receive(0s) : std::nullopt; });
+  return check(
+      [&] { return poll(consumer_.fd(), timeout) ? consumer_.receive(0s) : std::nullopt; });
 }
 
 void CheckedConsumer::flush() {

@@ -122,6 +122,9 @@ std::uint64_t Disk::free_bytes() const {
 void Disk::drop_segments() { folders[memory_path] = std::make_shared<Folder>(true); }
 
 void Disk::lose_power(Random& random) {
+  std::erase_if(folders, [&](const auto& entry) {
+    return entry.first != "/" && !entry.second->name_is_durable && random.one_in(2);
+  });
   drop_segments();
   for (const auto& [path, folder] : folders) folder->lose_power(random);
 }

@@ -68,6 +68,7 @@ class Folder {
 
   const bool in_memory;
   bool removed = false;
+  bool name_is_durable = false;  ///< Whether its parent was synced since it was made.
 
  private:
   Names names_;
@@ -83,7 +84,7 @@ struct Disk {
   void lose_power(Random& random);
 
   std::map<std::string, std::shared_ptr<Folder>> folders{
-      {memory_path, std::make_shared<Folder>(true)}};
+      {"/", std::make_shared<Folder>(false)}, {memory_path, std::make_shared<Folder>(true)}};
   std::uint64_t inodes_made = 0;
 
   std::uint64_t capacity = std::uint64_t{64} << 30;

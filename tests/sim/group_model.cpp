@@ -55,7 +55,7 @@ bool GroupModel::is_current(const Handout& handout) const {
 bool GroupModel::is_held(const Handout& handout) const {
   const Process& holder = *handout.call.process;
   return is_current(handout) && handout.stage == Stage::open && holder.alive && !holder.closing &&
-         now() < handout.hidden_until && handout.offset >= ledger_->purged_at_most;
+         now() < handout.hidden_until && !ledger_->may_be_dropped(handout.offset);
 }
 
 const std::vector<GroupModel::Handout*>& GroupModel::handouts_of(Offset offset) const {
@@ -134,9 +134,9 @@ void GroupModel::check_order(const Handout& handout, const std::string& key) con
   const auto& entries = ledger_->entries();
   for (auto entry = entries.lower_bound(from);
        entry != entries.end() && entry->first < handout.offset; ++entry) {
-    require(entry->second.letter->key != key || may_be_acked(entry->first) ||
-                may_be_dead(entry->first),
-            "order: offset {} came before {} was finished", handout.offset, entry->first);
+    require(
+        entry->second.letter->key != key || may_be_acked(entry->first) || may_be_dead(entry->first),
+        "order: offset {} came before {} was finished", handout.offset, entry->first);
   }
 }
 
@@ -145,7 +145,7 @@ void GroupModel::check_receipt(const Handout& handout, const Call& call, bool wa
   const Offset offset = handout.offset;
   if (!result) {
     require(!was_valid || !is_current(handout) || now() >= handout.hidden_until ||
-                offset < ledger_->purged_at_most,
+                ledger_->may_be_dropped(offset),
             "point 4: the receipt of offset {} failed before its deadline", offset);
     return;
   }

@@ -217,6 +217,7 @@ DiskSpace Directory::space() const {
 }
 
 bool Directory::is_on_network() const { return false; }
+std::string Directory::boot_id() const { return {}; }
 
 std::vector<std::string> Directory::list() const {
   enter_kernel();
@@ -271,6 +272,9 @@ void Directory::sync() const {
   await_disk(disk().sync_time);
   if (disk_fails()) fail_io(EIO, "sync", path_.native());
   folder_of(descriptor_).sync();
+  for (const auto& [path, folder] : disk().folders) {
+    if (std::filesystem::path(path).parent_path() == path_) folder->name_is_durable = true;
+  }
   trace("synced the directory");
 }
 

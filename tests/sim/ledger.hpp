@@ -38,7 +38,9 @@ class Ledger {
     std::optional<Time> durable_since;
   };
 
-  explicit Ledger(Time dedup_window) : dedup_window_(dedup_window) {}
+  explicit Ledger(const QueueOptions& options)
+      : dedup_window_(options.dedup_window.value_or(5min)),
+        drops_unfinished_(options.drop_unfinished.value_or(false)) {}
 
   Letter& add(Letter letter);
   void note_offset(Letter& letter, Offset offset);
@@ -50,12 +52,18 @@ class Ledger {
   [[nodiscard]] const std::map<Offset, Entry>& entries() const { return entries_; }
   [[nodiscard]] Offset durable_end() const { return durable_end_; }
 
+  /// Whether the user has asked for something that can take an unfinished message away.
+  [[nodiscard]] bool may_be_dropped(Offset offset) const {
+    return drops_unfinished_ || offset < purged_at_most;
+  }
+
   /// A purge has ended below `purged`, and none has reached `purged_at_most`.
   Offset purged = 0;
   Offset purged_at_most = 0;
 
  private:
   Time dedup_window_;
+  bool drops_unfinished_;
   std::deque<Letter> letters_;
   std::map<Offset, Entry> entries_;
   Offset durable_end_ = 0;

@@ -14,9 +14,8 @@ namespace shmq::sim {
 const bool tracing = std::getenv("SHMQ_TRACE") != nullptr;
 
 void print_event(std::string_view event) {
-  const std::string line =
-      text("{:.6f} {} {}: {}\n", std::chrono::duration<double>(now()).count(),
-           scheduler().process().name, scheduler().thread_name(), event);
+  const std::string line = text("{:.6f} {} {}: {}\n", std::chrono::duration<double>(now()).count(),
+                                scheduler().process().name, scheduler().thread_name(), event);
   std::fputs(line.c_str(), stderr);
 }
 

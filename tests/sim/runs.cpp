@@ -39,7 +39,7 @@ int run(std::uint64_t seed, const std::function<void()>& director) {
 void for_each_seed(std::uint64_t count, const std::function<void()>& director) {
   const std::uint64_t first = setting("SHMQ_SEED", 0);
   const std::uint64_t end = first + setting("SHMQ_SEEDS", std::getenv("SHMQ_SEED") ? 1 : count);
-  for (std::uint64_t seed = first; seed < end && (run(seed, director) == 0 || getenv("KEEP"));) ++seed;
+  for (std::uint64_t seed = first; seed < end && (run(seed, director) == 0);) ++seed;
 }
 
 }  // namespace shmq::sim

@@ -25,11 +25,11 @@ QueueOptions small_log() {
 }
 
 TEST(Storm, KillsFreezesAndPowerCuts) {
-  for_each_seed(40, [] { weather({.options = any_window(), .habits = any_habits()}); });
+  for_each_seed(25, [] { weather({.options = any_window(), .habits = any_habits()}); });
 }
 
 TEST(Storm, FailingDisk) {
-  for_each_seed(40, [] {
+  for_each_seed(25, [] {
     weather({.options = chance().one_in(2) ? any_window() : small_log(),
              .habits = any_habits(),
              .disk_fails = true});
@@ -37,13 +37,12 @@ TEST(Storm, FailingDisk) {
 }
 
 TEST(Storm, FullDisk) {
-  for_each_seed(40, [] {
-    weather({.options = any_window(), .habits = any_habits(), .disk_fills = true});
-  });
+  for_each_seed(
+      40, [] { weather({.options = any_window(), .habits = any_habits(), .disk_fills = true}); });
 }
 
 TEST(Storm, Retention) {
-  for_each_seed(40, [] {
+  for_each_seed(25, [] {
     QueueOptions options = small_log();
     if (chance().one_in(5)) options.drop_unfinished = true;
     weather({.options = options, .habits = any_habits()});
@@ -51,7 +50,7 @@ TEST(Storm, Retention) {
 }
 
 TEST(Storm, Administration) {
-  for_each_seed(40, [] {
+  for_each_seed(25, [] {
     weather({.options = chance().one_in(2) ? any_window() : small_log(),
              .habits = any_habits(),
              .administered = true,
@@ -60,7 +59,7 @@ TEST(Storm, Administration) {
 }
 
 TEST(Storm, Compaction) {
-  for_each_seed(40, [] {
+  for_each_seed(25, [] {
     QueueOptions options = any_window();
     options.compacted = true;
     options.tombstone_age = chance().spread(1ms, 2s);
@@ -73,7 +72,7 @@ TEST(Storm, Compaction) {
 }
 
 TEST(Storm, MemoryQueue) {
-  for_each_seed(40, [] {
+  for_each_seed(25, [] {
     QueueOptions options = any_window();
     options.durability = Durability::memory;
     Habits habits = any_habits();

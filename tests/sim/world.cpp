@@ -3,7 +3,7 @@
 namespace shmq::sim {
 
 World::World(QueueOptions queue_options, const std::vector<ConsumerOptions>& group_options)
-    : options(std::move(queue_options)), ledger(options.dedup_window.value_or(5min)) {
+    : options(std::move(queue_options)), ledger(options) {
   options.segment_bytes = limits::min_segment_bytes;
   for (ConsumerOptions group : group_options) {
     group.visibility_timeout = group.visibility_timeout.value_or(30s);
