@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli.hpp"
 
 namespace shmq::test {
@@ -59,6 +61,28 @@ TEST_F(Inspect, ChangesNothingEvenOfACrashedQueue) {
   const std::string before = ok(fingerprint);
   ok("shmq-inspect q; shmq-inspect list q; shmq-inspect show q 4; shmq-inspect verify q");
   EXPECT_EQ(ok(fingerprint), before);
+}
+
+TEST_F(Inspect, NoticesASegmentDeletedUnderItsProcesses) {
+  Child worker(holder());
+  ASSERT_TRUE(holds());
+  scratch_.drop_segments();
+  EXPECT_EQ(status("[.problems[].kind]"), R"(["segment_missing","dead_letters"])");
+}
+
+TEST_F(Inspect, NeedsOnlyReadAccess) {
+  if (::geteuid() != 0) GTEST_SKIP() << "becoming another user needs root";
+  ok(R"sh(chmod 755 . "$segments"; cp "$(command -v shmq-inspect)" .
+          rm -r q; create q --mode 0644; shmq send q x)sh");
+  const std::string look =
+      R"(inspect() { setpriv --reuid 65534 --regid 65534 --clear-groups ./shmq-inspect "$@"; }
+    inspect verify q > /dev/null; inspect show q 0 --raw; inspect q --json | jq -j .state)";
+  EXPECT_EQ(ok(look), "xclosed");
+  Child worker(holder());
+  ASSERT_TRUE(holds());
+  EXPECT_EQ(ok(look), "xlive");
+  worker.kill();
+  EXPECT_EQ(ok(look), "xcrashed");
 }
 
 TEST_F(Inspect, ListsMessagesByState) {

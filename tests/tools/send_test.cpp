@@ -46,8 +46,14 @@ TEST_F(Send, RawLinesKeepEveryByteButTheLf) {
   EXPECT_EQ(ok("create q; shmq send q --lines --raw > offsets; shmq read q", input), input);
 }
 
-TEST_F(Send, RefusesUtf16Lines) {
+TEST_F(Send, SaysThatItSentBlankLines) {
+  EXPECT_TRUE(contains(sh("create q; shmq send q --lines", "a\r\n \r\n\r").err, "2 blank lines"));
+  EXPECT_EQ(ok("shmq read q"), "a\n \n\n");
+}
+
+TEST_F(Send, RefusesLinesThatItWouldMisread) {
   EXPECT_TRUE(fails("create q; seq 3 | iconv -t UTF-16 | shmq send q --lines", 1, "UTF-16"));
+  EXPECT_TRUE(fails("printf 'a\\rb\\r' | shmq send q --lines", 1, "CR alone"));
   EXPECT_EQ(status(".next"), "0");
 }
 
@@ -93,6 +99,20 @@ TEST_F(Send, PrintsExactlyWhatAFullQueueStored) {
   EXPECT_TRUE(contains(outcome.err, "max_bytes"));
   EXPECT_EQ(status(".next"), std::to_string(lines_of(outcome.out).size()));
   EXPECT_EQ(status("any(.problems[]; .kind | test(\"^(nearly_)?full\"))"), "true");
+}
+
+TEST_F(Send, ConfirmsWhatAMemoryQueueTookWhileItWaitsForRoom) {
+  ok("create q --durability memory --segment-bytes 2MiB; seq -f '%01000g' 4000 > in");
+  const Outcome refused = sh("shmq send q --lines --timeout 100ms < in");
+  const std::string stored = std::to_string(lines_of(refused.out).size());
+  EXPECT_EQ(refused.exit_code, 1);
+  EXPECT_TRUE(contains(refused.err, stored + " lines stored"));
+  EXPECT_EQ(status(".next"), stored);
+  EXPECT_TRUE(contains(status("[.problems[].kind]"), "ring_nearly_full"));
+
+  Child sender(shell("tail -n +$((" + stored + " + 1)) in | shmq send q --lines"));
+  ok("shmq receive q --max 4000 --wait 1m --ack | cmp - in");
+  EXPECT_EQ(sender.wait(), 0);
 }
 
 TEST_F(Send, ANamedProducerTakesUpWhereItStopped) {

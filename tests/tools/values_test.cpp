@@ -23,8 +23,8 @@ TEST(Values, DurationsAreReadAsPeopleTypeThem) {
 }
 
 TEST(Values, UnclearDurationsAreRefused) {
-  for (const char* text : {"", " ", "30", "s", "-1s", "1,5s", "1.2.3s", "1e3s", "1m30", "1 month",
-                           "nans", "999999999d"}) {
+  for (const char* text : {"", " ", "30", "s", "-1s", "1,5s", "1.2.3s", "1e3s", "1m30", "1m\n30s",
+                           "1 month", "nans", "999999999d"}) {
     EXPECT_THROW(parse_duration(text), std::invalid_argument) << text;
   }
 }

@@ -32,7 +32,7 @@ class Watch : public Cli {
   /// The column of the newest bar in the group's row.
   [[nodiscard]] long graph_edge() const {
     for (const std::string& line : lines_of(screen())) {
-      if (!line.starts_with("email") || !line.ends_with("█")) continue;
+      if (!line.starts_with("email") || !line.ends_with("▇")) continue;
       return std::ranges::count_if(line, [](char c) { return (c & 0xC0) != 0x80; });
     }
     return 0;

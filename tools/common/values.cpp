@@ -57,9 +57,9 @@ std::optional<Number> to_number(std::string_view text) {
 // Takes a number and its unit, such as "1.5 h", from the front of `rest`.
 std::optional<long double> take_amount(std::string_view& rest, std::span<const Unit> units) {
   const std::optional number = to_number<long double>(take_run(rest, numerals));
-  take_run(rest, spaces);
+  take_run(rest, " ");
   const std::string spelling = fmt::format(" {} ", take_run(rest, letters));
-  take_run(rest, spaces);
+  take_run(rest, " ");
   for (const Unit& unit : units) {
     if (number && unit.spellings.find(spelling) != std::string_view::npos) {
       return std::round(*number * unit.scale);

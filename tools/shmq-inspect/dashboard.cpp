@@ -43,7 +43,8 @@ struct Graph {
   std::uint64_t peak{};
 };
 
-// Bars for the last `width` values, with the newest at the right.
+// Bars for the last `width` values, with the newest at the right. The highest stops an
+// eighth of a row short, so that it does not touch the line above.
 Graph draw_bars(const std::deque<std::uint64_t>& history, std::size_t width, std::size_t height,
                 bool unicode) {
   constexpr std::array blocks{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -55,7 +56,7 @@ Graph draw_bars(const std::deque<std::uint64_t>& history, std::size_t width, std
   for (const std::uint64_t value : values) {
     const double share =
         value == 0 ? 0 : static_cast<double>(value) / static_cast<double>(graph.peak);
-    auto eighths = static_cast<std::size_t>(std::ceil(share * 8 * static_cast<double>(height)));
+    auto eighths = static_cast<std::size_t>(std::ceil(share * static_cast<double>(8 * height - 1)));
     for (std::size_t row = height; row-- > 0;) {
       const std::size_t level = std::min<std::size_t>(eighths, 8);
       graph.rows[row] += (unicode ? blocks : ascii)[level];

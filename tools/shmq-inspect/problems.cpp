@@ -29,6 +29,10 @@ class Findings {
     problems_.push_back({kind, std::move(group), std::move(text)});
   }
 
+  [[nodiscard]] bool peers_are_hidden() const {
+    return status_.state == QueueState::live && status_.segment.empty();
+  }
+
   void check_writing() {
     if (status_.persister.failure) {
       add("write_failure", fmt::format("Writes to the log fail: {}. Check the disk.",
@@ -63,6 +67,13 @@ class Findings {
   }
 
   void check_processes() {
+    if (peers_are_hidden()) {
+      add("segment_missing",
+          fmt::format("Processes have the queue open, but their segment is not in {}, so only what "
+                      "is on disk shows here. Share that directory with them, or restart them if "
+                      "the segment was deleted.",
+                      quote(status_.settings.segment_dir.native())));
+    }
     if (status_.state == QueueState::crashed) {
       add("crashed",
           "The last process did not close the queue. The next one to open it recovers it.");
@@ -79,7 +90,7 @@ class Findings {
   void check_group(const GroupStatus& group) {
     const GroupStats& stats = group.stats;
     const std::string name = printable(group.name);
-    if (group.consuming_processes == 0 && stats.lag > 0) {
+    if (group.consuming_processes == 0 && stats.lag > 0 && !peers_are_hidden()) {
       add("no_consumer",
           fmt::format("Group {} has no consumer for {}, the oldest sent {} ago. Start one, or "
                       "remove the group.",

@@ -75,10 +75,17 @@ std::optional<std::string_view> LineInput::next() {
   if (terminated) ++scanned_;
   start_ = scanned_;
 
-  if (!raw_ && std::exchange(first_, false)) line = without_byte_order_mark(line);
+  const bool first = std::exchange(first_, false);
+  if (!raw_ && first) line = without_byte_order_mark(line);
   if (!terminated && line.empty()) return std::nullopt;
-  if (!raw_ && terminated && line.ends_with('\r')) line.remove_suffix(1);
-  if (line.size() > max_bytes_) refuse_size(max_bytes_);
+  if (line.size() > max_bytes_ + (!raw_ && line.ends_with('\r') ? 1 : 0)) refuse_size(max_bytes_);
+  if (raw_) return line;
+
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  if (first && !terminated && line.find('\r') != std::string_view::npos) {
+    throw std::runtime_error("the input's lines end in CR alone; change those to LF, or add --raw");
+  }
+  if (line.find_first_not_of(" \t") == std::string_view::npos) ++blank_lines_;
   return line;
 }
 

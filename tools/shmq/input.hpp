@@ -25,6 +25,8 @@ class LineInput {
   std::optional<std::string_view> next();
 
   [[nodiscard]] bool ended() const { return ended_; }
+  /// How many of the lines held nothing but spaces. Not counted if `raw`.
+  [[nodiscard]] std::size_t blank_lines() const { return blank_lines_; }
   /// Whether `fill` would return at once.
   [[nodiscard]] static bool ready();
 
@@ -34,6 +36,7 @@ class LineInput {
   std::string buffer_;
   std::size_t start_{};    // Of the next line.
   std::size_t scanned_{};  // There is no LF between start_ and here.
+  std::size_t blank_lines_{};
   bool first_{true};
   bool ended_{};
 };

@@ -128,6 +128,10 @@ int send(const SendArguments& arguments) {
   if (arguments.lines) {
     LineInput input(max_bytes, arguments.raw);
     LineSender(producer, arguments.send_options()).send_all(input);
+    if (input.blank_lines() > 0) {
+      warn(fmt::format("sent {} too; to skip those, filter with grep",
+                       counted(input.blank_lines(), "blank line")));
+    }
     return exit_done;
   }
   const Offset offset = send_one(producer, arguments, max_bytes);
