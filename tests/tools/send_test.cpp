@@ -145,6 +145,7 @@ TEST_F(Send, WrongUsageCreatesNothing) {
   EXPECT_TRUE(fails("shmq send q x --header a", 2, "NAME=VALUE"));
   EXPECT_TRUE(fails("shmq send q x --sequence 1", 2, "--producer"));
   EXPECT_TRUE(fails("shmq send q --tombstone", 2, "--key"));
+  EXPECT_TRUE(fails("shmq send q --key= body", 2, "has no value"));
   EXPECT_TRUE(fails("shmq send q two words", 2, "words"));
   EXPECT_FALSE(exists("q"));
 }

@@ -57,9 +57,20 @@ void take_trailing(std::vector<std::string>& words, const Command::Invocation& i
   words.erase(mark, words.end());
 }
 
+// After "--key=", CLI11 would take the next word for the value.
+void refuse_missing_values(const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word == "--") return;
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      throw UsageError(word + " has no value; give one, or leave the option out");
+    }
+  }
+}
+
 int parse_and_run(CLI::App& app, const Command::Invocation& invocation,
                   std::vector<std::string> words) {
   take_trailing(words, invocation);
+  refuse_missing_values(words);
   std::reverse(words.begin(), words.end());  // As CLI11 wants them.
   try {
     app.parse(words);
