@@ -60,7 +60,7 @@ class SHMQ_API Producer {
   /// later failure, `maybe_sent()` means that a leading part of the batch may appear.
   std::vector<Offset> send_batch(std::span<const Outgoing> batch);
 
-  /// Waits for room for a body of `size` bytes.
+  /// Waits for room for a body of `size` bytes. It saves a copy from 2 KiB up.
   Loan loan(std::size_t size, Duration timeout = forever);
   Offset send(Loan&& loan, const SendOptions& options = {});
   Offset send_async(Loan&& loan, const SendOptions& options = {});

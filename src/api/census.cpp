@@ -69,7 +69,7 @@ std::vector<ProcessStatus> list_processes(const persist::Site& site, shm::PeerId
   for (const shm::Groups::Listed& entry : groups) {
     entry.group.survey([&](const Occupant& found) {
       if (entry.group.classify(found.word, now) == MessageState::in_flight)
-        ++in_flight[found.word.owner];
+        ++in_flight[found.word.owner()];
     });
   }
   std::vector<ProcessStatus> processes;
@@ -203,11 +203,10 @@ std::vector<PendingMessage> pending_messages(const persist::Site& site, const sh
     PendingMessage& message = messages.emplace_back();
     message.offset = found.offset;
     message.state = state;
-    message.attempts = static_cast<std::uint32_t>(found.word.attempts);
-    if (state == MessageState::in_flight)
-      message.holder = static_cast<std::uint32_t>(found.word.owner);
+    message.attempts = found.word.attempts();
+    if (state == MessageState::in_flight) message.holder = found.word.owner();
     if (state == MessageState::in_flight || state == MessageState::delayed) {
-      message.time_left = left_until(found.word.time);
+      message.time_left = left_until(found.word.time());
     }
     if (state == MessageState::dead) message.reason = group.reason(found);
   }

@@ -20,7 +20,7 @@ std::optional<Message> Consumer::receive(const std::stop_token& stop, Duration t
   return message;
 }
 
-bool Consumer::receive(Message& reuse, Duration timeout) {
+[[gnu::flatten]] bool Consumer::receive(Message& reuse, Duration timeout) {
   api::Receiver& receiver = api::held(receiver_);
   return receiver.core().run([&] { return receiver.receive(reuse, timeout); });
 }

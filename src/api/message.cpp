@@ -76,7 +76,7 @@ Message::~Message() = default;
 
 std::uint32_t Message::attempts() const noexcept {
   if (!receipt_ || receipt_->stage == Stage::none) return 0;
-  return static_cast<std::uint32_t>(receipt_->delivery.word.attempts);
+  return receipt_->delivery.word.attempts();
 }
 
 Duration Message::time_left() const noexcept {
@@ -84,11 +84,11 @@ Duration Message::time_left() const noexcept {
   const api::Core& core = *receipt_->membership->core;
   if (core.is_inherited()) return {};
   // Deadlines are rounded up, and that is not to be counted on.
-  const shm::Millis left = core.site().time().until(receipt_->delivery.word.time);
+  const shm::Millis left = core.site().time().until(receipt_->delivery.word.time());
   return shm::to_duration(std::min(left, receipt_->visibility));
 }
 
-bool Message::ack() {
+[[gnu::flatten]] bool Message::ack() {
   return settle(receipt_, Stage::acked,
                 [](auto& group, auto& receipt, auto&) { return group.ack(receipt.delivery); });
 }
@@ -99,9 +99,9 @@ bool Message::touch() {
     const shm::Millis cap = std::min(shm::never, receipt.delivered_at + shm::to_millis(touch_cap));
     if (time.reached(cap)) return false;
     const shm::Millis deadline = std::max<shm::Millis>(
-        receipt.delivery.word.time, std::min(cap, time.after(receipt.visibility)));
+        receipt.delivery.word.time(), std::min(cap, time.after(receipt.visibility)));
     if (!group.touch(receipt.delivery, deadline)) return false;
-    receipt.delivery.word.time = deadline;
+    receipt.delivery.word = receipt.delivery.word.until(deadline);
     return true;
   });
 }

@@ -26,11 +26,12 @@ Producer::Producer(Producer&&) noexcept = default;
 Producer& Producer::operator=(Producer&&) noexcept = default;
 Producer::~Producer() = default;
 
-Offset Producer::send(std::string_view body, const SendOptions& options) {
+// Flattened, with the rare branches kept out of line: the calls would cost as much as the work.
+[[gnu::flatten]] Offset Producer::send(std::string_view body, const SendOptions& options) {
   return with(sender_, [&](auto& sender) { return *sender.send(body, options, Wait::for_disk); });
 }
 
-Offset Producer::send_async(std::string_view body, const SendOptions& options) {
+[[gnu::flatten]] Offset Producer::send_async(std::string_view body, const SendOptions& options) {
   return with(sender_, [&](auto& sender) { return *sender.send(body, options, Wait::for_room); });
 }
 

@@ -53,7 +53,7 @@ bool Receiver::set_aside_damaged(Offset first, Offset end) {
 
 Receiver::Taken Receiver::take_next(wire::Message& content, Receipt& receipt) {
   const shm::Timeline& time = segment_->time();
-  while (true) {
+  for (os::BackOff back_off;;) {
     const shm::Cursor cursor = group_->cursor();
     membership_->check_exists();
     if (!next_source_.ring().is_visible(cursor.next)) return Taken::nothing;
@@ -77,13 +77,16 @@ Receiver::Taken Receiver::take_next(wire::Message& content, Receipt& receipt) {
     const shm::Millis deadline = time.after(receipt.visibility);
     const Claim claim =
         group_->claim(cursor, arrival, self_, deadline, vacant_rover_, receipt.delivery);
-    if (claim == Claim::delivered) return Taken::message;
+    if (claim == Claim::delivered) {
+      expected_ = next_source_.pages().following(arrival.location, content.bytes().size());
+      return Taken::message;
+    }
+    if (claim == Claim::outrun) back_off.wait();
     if (claim == Claim::out_of_slots) return Taken::no_slot;
   }
 }
 
 bool Receiver::take_due(wire::Message& content, Receipt& receipt) {
-  if (!segment_->time().reached(group_->next_due())) return false;
   while (const auto due = group_->take_due(self_, receipt.visibility, due_rover_)) {
     const shm::Delivery& delivery = due->delivery;
     Lookup lookup;
@@ -115,10 +118,13 @@ bool Receiver::try_receive(wire::Message& content, Receipt& receipt) {
           ? *own_visibility_
           : shm::to_millis(os::Nanoseconds(group_->state().visibility_timeout_ns.load()));
   const bool new_goes_first = std::exchange(new_goes_first_, false);
-  if (!new_goes_first && take_due(content, receipt)) return true;
+  const auto take_any_due = [&] {
+    return segment_->time().reached(group_->next_due()) && take_due(content, receipt);
+  };
+  if (!new_goes_first && take_any_due()) return true;
   const Taken taken = take_next(content, receipt);
   // What take_next set aside may be due already.
-  if (taken == Taken::message || take_due(content, receipt)) return true;
+  if (taken == Taken::message || take_any_due()) return true;
   if (taken == Taken::no_slot) {
     fail(
         Errc::full,
@@ -134,7 +140,7 @@ bool Receiver::await(wire::Message& content, Receipt& receipt, Duration timeout,
   const os::Deadline deadline(timeout);
   const auto stopped = [&] { return stop != nullptr && stop->stop_requested(); };
   const auto spin = [&] { return std::min<os::Nanoseconds>(spin_, timeout); };
-  while (wait_.spin(spin(), has_spare_core_, stopped)) {
+  while (wait_.spin(spin(), has_spare_core_, next_source_.pages().address(expected_), stopped)) {
     if (try_receive(content, receipt)) return true;
     if (deadline.passed()) return false;
   }
@@ -178,7 +184,7 @@ bool Receiver::receive(Message& into, Duration timeout, const std::stop_token* s
     return false;
   }
   if (receipt.membership != membership_) receipt.membership = membership_;
-  const shm::Millis deadline = receipt.delivery.word.time;
+  const shm::Millis deadline = receipt.delivery.word.time();
   receipt.delivered_at =
       deadline == shm::never ? segment_->time().now() : deadline - receipt.visibility;
   receipt.stage = Receipt::Stage::open;

@@ -24,13 +24,14 @@ class Receiver {
  private:
   enum class Taken : std::uint8_t { message, nothing, no_slot };
 
-  bool try_receive(wire::Message& content, Receipt& receipt);
-  bool await(wire::Message& content, Receipt& receipt, Duration timeout,
-             const std::stop_token* stop);
+  /// Flattened, with the rare branches kept out of line: calls would cost as much as the work.
+  [[gnu::flatten]] bool try_receive(wire::Message& content, Receipt& receipt);
+  [[gnu::noinline]] bool await(wire::Message& content, Receipt& receipt, Duration timeout,
+                               const std::stop_token* stop);
   Taken take_next(wire::Message& content, Receipt& receipt);
-  bool take_due(wire::Message& content, Receipt& receipt);
+  [[gnu::noinline]] bool take_due(wire::Message& content, Receipt& receipt);
   /// Returns false if there is no slot for even the first.
-  bool set_aside_damaged(Offset first, Offset end);
+  [[gnu::noinline]] bool set_aside_damaged(Offset first, Offset end);
   [[noreturn]] static void fail_damaged(std::string_view damage);
 
   std::shared_ptr<const Membership> membership_;
@@ -48,6 +49,7 @@ class Receiver {
   GroupWait wait_;
   std::uint32_t vacant_rover_ = 0;
   std::uint32_t due_rover_ = 0;
+  shm::Location expected_ = 0;
   bool new_goes_first_ = false;
   std::optional<Error> deferred_;
   std::unique_ptr<Watcher> watcher_;

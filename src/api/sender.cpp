@@ -87,7 +87,10 @@ bool Sender::is_plain(const SendOptions& options) const {
 
 void Sender::check(std::string_view body, const SendOptions& options) const {
   check_size(body.size());
-  if (is_plain(options)) return;
+  if (!is_plain(options)) check_options(options);
+}
+
+void Sender::check_options(const SendOptions& options) const {
   check_limit("the size of the key", options.key.size(), limits::key_bytes);
   check_limit("the size of the dedup id", options.dedup_id.size(), limits::dedup_id_bytes);
   check_limit("the number of headers", options.headers.size(), limits::headers);
@@ -103,22 +106,22 @@ void Sender::check(std::string_view body, const SendOptions& options) const {
   }
 }
 
-wire::Extras Sender::encode(const SendOptions& options) {
+const wire::Extras* Sender::encode(const SendOptions& options) {
   headers_.clear();
   for (const Header& header : options.headers) wire::put(headers_, header.name, header.value);
   const shm::Millis delay = shm::to_millis(options.delay);
-  const wire::Extras extras{options.key,
-                            options.dedup_id,
-                            headers_,
-                            name_,
-                            options.sequence.value_or(0),
-                            delay,
-                            delay != 0 ? segment_->time().after(delay) : 0,
-                            options.tombstone};
+  const wire::Extras& extras = parsed_extras_ = {options.key,
+                                                 options.dedup_id,
+                                                 headers_,
+                                                 name_,
+                                                 options.sequence.value_or(0),
+                                                 delay,
+                                                 delay != 0 ? segment_->time().after(delay) : 0,
+                                                 options.tombstone};
   wire::encode(extras, extras_);
   if (delay != 0) header_->delays_until.raise(extras.due_ms);
   if (extras.has_identity() && header_->ids_used.load() == 0) header_->ids_used.store(1);
-  return extras;
+  return extras.has_identity() ? &extras : nullptr;
 }
 
 void Sender::check_log() const {
@@ -156,10 +159,9 @@ bool Sender::admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_w
 }
 
 template <class Attempt>
-auto Sender::with_room(const os::Deadline& deadline, Attempt attempt) -> decltype(attempt()) {
+auto Sender::await_room(const os::Deadline& deadline, Attempt attempt) -> decltype(attempt()) {
   const bool durable = segment_->durable();
   os::Bell& progress = durable ? header_->visible : header_->finished;
-  if (auto done = attempt()) return done;
   for (unsigned round = 0;; ++round) {
     // Busy consumers make room during a short nap, without paying for a wake.
     const bool to_be_woken = durable || round >= 3;
@@ -180,7 +182,8 @@ std::optional<Offset> Sender::find_original(Offset head, const wire::Extras& ide
 
 std::optional<Sender::Placed> Sender::publish(shm::Location location,
                                               const wire::Extras* identity) {
-  while (true) {
+  for (os::BackOff back_off;; back_off.wait()) {
+    ring_.prepare_to_publish(known_head_);
     const Offset head = known_head_ = ring_.head_from(known_head_);
     if (identity != nullptr) {
       if (const auto original = find_original(head, *identity)) return Placed{*original, false};
@@ -224,21 +227,20 @@ std::optional<Sender::Placed> Sender::place(const Draft& draft) {
 std::optional<Offset> Sender::submit(std::string_view body, const SendOptions& options,
                                      Lease* lease, const os::Deadline& deadline, bool may_wait) {
   extras_.clear();
-  std::optional<wire::Extras> extras;
-  if (!is_plain(options)) extras = encode(options);
-  const Draft draft{body, lease, extras && extras->has_identity() ? &*extras : nullptr,
-                    envelope_size + body.size() + extras_.size()};
+  const wire::Extras* const identity = is_plain(options) ? nullptr : encode(options);
+  const Draft draft{body, lease, identity, envelope_size + body.size() + extras_.size()};
 
   std::optional<Placed> placed;
   // A duplicate needs no room, so it succeeds on a full queue too.
   if (draft.identity != nullptr) {
-    if (const auto original = find_original(ring_.head(), *extras)) placed = {*original, false};
+    if (const auto original = find_original(ring_.head(), *identity)) placed = {*original, false};
   }
   if (!placed) {
     const std::uint64_t cost = segment_->durable() ? log::record_size(draft.size) : 0;
     if (cost != 0 && !admit(cost, deadline, may_wait)) return std::nullopt;
     Rollback refund([&] { header_->admitted_bytes.subtract(cost); });
-    placed = with_room(deadline, [&] { return place(draft); });
+    placed = place(draft);
+    if (!placed) placed = await_room(deadline, [this, draft] { return place(draft); });
     if (cost == 0 || (placed && placed->is_new)) refund.dismiss();
     if (!placed) return std::nullopt;
   }
@@ -312,15 +314,19 @@ std::vector<Offset> Sender::send_batch(std::span<const Outgoing> batch) {
 
 std::unique_ptr<Lease> Sender::loan(std::size_t size, Duration timeout) {
   check_size(size);
+  // Copying a small body costs less than a page of its own would.
+  if (size <= shm::page_bytes / 2) return std::make_unique<Lease>(core_, size, std::nullopt);
   const std::size_t bytes = envelope_size + size;
-  auto lease = with_room(os::Deadline(timeout), [&]() -> std::unique_ptr<Lease> {
+  const auto attempt = [&]() -> std::unique_ptr<Lease> {
     std::optional<shm::Pages::Room> room = pages_.claim_unbroken(self_, bytes);
     if (room) return std::make_unique<Lease>(core_, size, room);
     room = pages_.claim(self_, shm::Pages::no_page, bytes);
     if (!room) return nullptr;
     pages_.abandon(*room);
     return std::make_unique<Lease>(core_, size, std::nullopt);
-  });
+  };
+  std::unique_ptr<Lease> lease = attempt();
+  if (!lease) lease = await_room(os::Deadline(timeout), attempt);
   if (!lease) fail_no_room();
   return lease;
 }

@@ -6,7 +6,8 @@
 
 namespace shmq::api {
 
-/// The body of a Loan: pages in one piece, or private memory while stragglers leave no such piece.
+/// The body of a Loan: pages in one piece, or private memory if it is small or stragglers leave no
+/// such piece.
 class Lease {
  public:
   Lease(std::shared_ptr<Core> core, std::size_t size, std::optional<shm::Pages::Room> room);
@@ -48,7 +49,7 @@ class Sender {
   std::unique_ptr<Lease> loan(std::size_t size, Duration timeout);
 
   /// Faults say that the messages may have been sent.
-  void flush(Offset end, const os::Deadline& deadline);
+  [[gnu::noinline]] void flush(Offset end, const os::Deadline& deadline);
   [[nodiscard]] Offset sent_end() const { return sent_end_.load(); }
   Offset poll_synced();
   int fd();
@@ -68,21 +69,24 @@ class Sender {
 
   void check_log() const;
   void check_size(std::size_t size) const;
+  [[gnu::noinline]] void check_options(const SendOptions& options) const;
   void check(std::string_view body, const SendOptions& options) const;
   [[nodiscard]] bool is_plain(const SendOptions& options) const;
-  wire::Extras encode(const SendOptions& options);
+  /// Fills `extras_`. Returns them if they have to be checked for duplicates.
+  [[gnu::noinline]] const wire::Extras* encode(const SendOptions& options);
 
   /// Publishes, and tells nobody.
   std::optional<Offset> submit(std::string_view body, const SendOptions& options, Lease* lease,
                                const os::Deadline& deadline, bool may_wait);
   std::optional<Placed> place(const Draft& draft);
   std::optional<Placed> publish(shm::Location location, const wire::Extras* identity);
-  std::optional<Offset> find_original(Offset head, const wire::Extras& identity);
-  bool admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_wait);
+  [[gnu::noinline]] std::optional<Offset> find_original(Offset head, const wire::Extras& identity);
+  [[gnu::noinline]] bool admit(std::uint64_t bytes, const os::Deadline& deadline, bool may_wait);
   void announce() const;
-  /// Calls `attempt` until it succeeds or the deadline passes, and looks for room in between.
+  /// Looks for room and calls `attempt`, until that succeeds or the deadline passes.
   template <class Attempt>
-  auto with_room(const os::Deadline& deadline, Attempt attempt) -> decltype(attempt());
+  [[gnu::noinline]] auto await_room(const os::Deadline& deadline, Attempt attempt)
+      -> decltype(attempt());
 
   std::shared_ptr<Core> core_;
   const shm::Segment* segment_;
@@ -96,6 +100,7 @@ class Sender {
   Offset known_head_;
   std::uint32_t last_page_ = shm::Pages::no_page;
   std::string headers_;
+  wire::Extras parsed_extras_;
   std::string extras_;
   std::string scratch_;
 

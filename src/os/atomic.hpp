@@ -100,6 +100,14 @@ class alignas(16) Wide {
   std::array<Atomic<std::uint64_t>, 2> halves_{};
 };
 
+inline void prefetch_to_write(const void* address) {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 inline void cpu_relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -107,5 +115,18 @@ inline void cpu_relax() {
   asm volatile("isb" ::: "memory");
 #endif
 }
+
+/// For the loser of a CAS. While it stays away the winner keeps its cache lines, and together they
+/// get more done than by taking turns.
+class BackOff {
+ public:
+  void wait() {
+    for (unsigned left = pauses_; left > 0; --left) cpu_relax();
+    if (pauses_ < 512) pauses_ *= 2;
+  }
+
+ private:
+  unsigned pauses_ = 64;
+};
 
 }  // namespace shmq::os

@@ -11,6 +11,7 @@ void Checkpointer::save(bool thorough) {
   if (!has_news(thorough)) return;
   site_->store.with_reserve([this] { write(); });
   marks_due_ = os::Deadline(1s);
+  admitted_when_saved_ = site_->header().admitted_bytes.load();
   if (!tenure_.holds()) return;
   shm::Header& header = site_->header();
   for (const auto& [index, group] : groups_) {
@@ -63,7 +64,9 @@ bool Checkpointer::has_news(bool thorough) const {
   if (!file_ || !header.changes.are_saved()) return true;
   const bool marks_moved =
       header.mark.first_half() != marks_.synced || header.ids_settled.load() != marks_.ids_below;
-  if (marks_moved && (thorough || marks_due_.passed())) return true;
+  // Recovery reads the log from the saved marks on, so they keep up with a fast one.
+  const bool far_behind = header.admitted_bytes.load() > admitted_when_saved_ + (16 << 20);
+  if (marks_moved && (thorough || far_behind || marks_due_.passed())) return true;
 
   // A process killed before it notes a change has not been told that its ack took effect. But a
   // cursor or a name that it changed is there for others to rely on.
@@ -136,12 +139,12 @@ std::optional<log::SavedGroup> Checkpointer::collect(const shm::Groups::Listed& 
 
   const std::uint64_t version = group.state().changes.begin_saving();
   const shm::Cursor cursor = group.cursor();
-  bool keeps_slots = digest.name == group.name() && digest.era == cursor.era;
+  bool keeps_slots = digest.name == group.name() && digest.era == cursor.era();
   bool current = keeps_slots && digest.version == version && digest.cursor == cursor.next;
   while (!current && group.exists()) {
-    if (!keeps_slots) digest = {group.name(), group.cursor().era, 0, 0, {}};
+    if (!keeps_slots) digest = {group.name(), group.cursor().era(), 0, 0, {}};
     saved.slots.clear();
-    current = collect_slots(group, digest, saved) && digest.era == group.cursor().era;
+    current = collect_slots(group, digest, saved) && digest.era == group.cursor().era();
     keeps_slots = keeps_slots && current;
   }
 
@@ -186,9 +189,8 @@ bool Checkpointer::collect_slots(const shm::Group& group, GroupDigest& digest,
         const bool dead = word.state() == shm::State::dead;
         const bool waits =
             word.state() == shm::State::waiting || word.state() == shm::State::blocked;
-        const SlotDigest slot{found.offset, waits ? shm::Millis{word.time} : 0,
-                              static_cast<std::uint32_t>(word.attempts),
-                              dead ? static_cast<std::uint32_t>(word.generation) + 1 : 0};
+        const SlotDigest slot{found.offset, waits ? word.time() : 0, word.attempts(),
+                              dead ? static_cast<std::uint32_t>(word.generation()) + 1 : 0};
         if (std::exchange(digest.slots[found.slot], slot) == slot) return;
         saved.slots.push_back(
             {{found.slot, dead ? log::SavedSlot::dead : log::SavedSlot::unfinished, slot.offset,

@@ -60,6 +60,7 @@ class Checkpointer {
   std::map<std::uint32_t, GroupDigest> groups_;
   log::SavedMarks marks_{};
   std::uint64_t version_ = 0;
+  std::uint64_t admitted_when_saved_ = 0;
   std::optional<IdStage> stage_;
   os::Deadline marks_due_{os::Nanoseconds(0)};
   os::Deadline ids_due_{os::Nanoseconds(0)};

@@ -16,6 +16,7 @@ class Source {
       : site_(&site), ring_(site.segment), pages_(site.segment), log_(site.store) {}
 
   [[nodiscard]] const shm::Ring& ring() const { return ring_; }
+  [[nodiscard]] const shm::Pages& pages() const { return pages_; }
 
   /// For a message that no slot holds. Sets `location` to where a slot could find it again.
   Lookup read_next(Offset offset, shm::Location& location, wire::Message& into) {

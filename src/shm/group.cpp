@@ -5,8 +5,6 @@
 namespace shmq::shm {
 namespace {
 
-constexpr std::uint64_t max_counted_attempts = (1U << 20) - 1;
-
 bool is_timed(SlotWord word) {
   return word.state() == State::in_flight || word.state() == State::waiting;
 }
@@ -26,16 +24,15 @@ void Group::count(Counter counter, std::uint32_t slot) const {
   state_->counters[slot % state_->counters.size()].values[static_cast<unsigned>(counter)].add(1);
 }
 
-bool Group::change(std::uint32_t index, SlotWord from, SlotWord to) const {
-  Slot& slot = slots_[index];
-  if (to.state() != State::in_flight && to.state() != State::rejecting) to.owner = 0;
+bool Group::change(Slot& slot, std::uint32_t index, SlotWord from, SlotWord to) const {
+  if (to.state() != State::in_flight && to.state() != State::rejecting) to = to.owned_by(0);
   if (!slot.word.replace(from, to)) return false;
   state_->changes.note();
 
   if (is_timed(to)) {
     // A sleeper's timer is set by the group's bound, so it has to hear when that moves.
-    const bool sooner = due_.lower(index, to.time);
-    if (sooner || (to.state() == State::waiting && segment_->time().reached(to.time))) wake_one();
+    const bool sooner = due_.lower(index, to.time());
+    if (sooner || (to.state() == State::waiting && segment_->time().reached(to.time()))) wake_one();
     return true;
   }
   if (to.state() == State::free) vacant_.lower(index, 0);
@@ -53,86 +50,80 @@ void Group::add_run(std::uint32_t first) const {
   vacant_.repair(first, 0);
 }
 
-std::optional<std::uint32_t> Group::take_vacant(SlotWord& word, std::uint32_t rover) const {
+std::optional<std::uint32_t> Group::find_vacant() const {
   const std::uint64_t allowed = std::min(state_->max_pending.load(), limits::max_pending);
-  const auto take = [&](std::uint32_t index) {
-    Wide<SlotWord>& target = slots_[index].word;
-    const SlotWord seen = target.load();
-    word.generation = seen.generation + 1;
-    return seen.state() == State::free && target.replace(seen, word);
-  };
   const auto vacancy = [&](std::uint32_t index) {
     return index < allowed && slots_[index].word.load().state() == State::free ? 0 : HintTree::none;
   };
-
-  // Acks come at once or in order, so the last slot or the one after it is nearly always free.
-  const std::uint64_t usable = std::min<std::uint64_t>(slot_count(), allowed);
-  if (rover < usable && take(rover)) return rover;
-  const std::uint32_t following = rover + 1 < usable ? rover + 1 : 0;
-  if (following < usable && take(following)) return following;
-
   while (true) {
     const std::uint32_t seen_count = slot_count();
     const std::optional<std::uint32_t> index = vacant_.find(0, 0, vacancy);
-    if (index) {
-      if (take(*index)) return index;
-    } else if (seen_count < allowed) {
-      add_run(seen_count);
-    } else {
-      return std::nullopt;
+    if (index || seen_count >= allowed) return index;
+    add_run(seen_count);
+  }
+}
+
+Slot* Group::take_vacant(SlotWord& word, std::uint32_t& rover) const {
+  const std::uint64_t usable = std::min<std::uint64_t>(slot_count(), state_->max_pending.load());
+  // Acks come at once or in order, so the last slot or the one after it is nearly always free.
+  for (unsigned tries = 0;; ++tries) {
+    if (tries == 1) rover = rover + 1 < usable ? rover + 1 : 0;
+    if (tries > 1 || rover >= usable) {
+      const std::optional<std::uint32_t> found = find_vacant();
+      if (!found) return nullptr;
+      rover = *found;
     }
+    Slot& slot = slots_[rover];
+    const SlotWord seen = slot.word.load();
+    word = word.after(seen);
+    if (seen.state() == State::free && slot.word.replace(seen, word)) return &slot;
   }
 }
 
 Group::Claim Group::claim(Cursor seen, const Arrival& arrival, PeerId owner, Millis deadline,
                           std::uint32_t& rover, Delivery& delivery) const {
   confirm(seen);
-  const std::optional<KeyPlace> place =
-      arrival.key_hash != 0 ? std::optional(place_key(arrival.key_hash)) : std::nullopt;
-
-  SlotWord word{0, seen.era, 0, owner, deadline, 1, 0};
+  const bool keyed = arrival.key_hash != 0;
+  const KeyPlace place = keyed ? place_key(arrival.key_hash) : KeyPlace{};
   Detail fate = arrival.due != 0 ? to_wait : to_deliver;
-  if (place && place->follows) fate = to_block;
-  if (fate != to_deliver) {
-    word.time = arrival.due;
-    word.attempts = 0;
-  }
-  word = word.as(State::claiming, fate);
+  if (place.follows) fate = to_block;
+  SlotWord word = SlotWord().as(State::claiming, fate).in_era(seen.era()).owned_by(owner);
+  word = fate == to_deliver ? word.until(deadline).with_attempts(1) : word.until(arrival.due);
 
-  const std::optional<std::uint32_t> index = take_vacant(word, rover);
-  if (!index) return Claim::out_of_slots;
-  rover = *index;
+  Slot* const slot = take_vacant(word, rover);
+  if (slot == nullptr) return Claim::out_of_slots;
+  const std::uint32_t index = rover;
 
   // These stores pair, through the cursor's CAS, with the loads of whoever confirms or surveys.
-  Slot& slot = slots_[*index];
-  slot.offset.store_release(seen.next);
-  slot.location.store_release(arrival.location);
-  slot.key_hash.store_release(arrival.key_hash);
-  if (place) note_place(slot, *place);
+  slot->offset.store_release(seen.next);
+  slot->location.store_release(arrival.location);
+  slot->key_hash.store_release(arrival.key_hash);
+  if (keyed) note_place(*slot, place);
 
-  if (!state_->cursor.replace(seen, {seen.next + 1, *index, 1, word.generation, seen.era})) {
-    slot.word.replace(word, SlotWord{0, 0, word.generation, 0, 0, 0, 0});
-    vacant_.lower(*index, 0);
+  if (!state_->cursor.replace(seen, seen.passed_to(index, word))) {
+    slot->word.replace(word, word.as(State::free).owned_by(0));
+    vacant_.lower(index, 0);
     return Claim::outrun;
   }
-  confirm(*index, word, seen.next);
+  if (keyed) enter_key(index, word, seen.next);
+  change(*slot, index, word, confirmed(word));
   if (fate != to_deliver) return Claim::set_aside;
-  count(Counter::delivered, *index);
-  delivery = {*index, confirmed(word), seen.next, arrival.location};
+  count(Counter::delivered, index);
+  delivery = {index, confirmed(word), seen.next, arrival.location};
   return Claim::delivered;
 }
 
 SlotWord Group::confirmed(SlotWord claiming) {
-  if (claiming.detail == to_deliver) return claiming.as(State::in_flight);
-  return claiming.as(claiming.detail == to_wait ? State::waiting : State::blocked);
+  if (claiming.detail() == to_deliver) return claiming.as(State::in_flight);
+  return claiming.as(claiming.detail() == to_wait ? State::waiting : State::blocked);
 }
 
 void Group::confirm(Cursor cursor) const {
-  if (cursor.names_slot == 0) return;
-  const auto index = static_cast<std::uint32_t>(cursor.slot);
+  if (!cursor.names_slot()) return;
+  const std::uint32_t index = cursor.slot();
   const Slot& slot = slots_[index];
   const SlotWord word = slot.word.load();
-  if (word.state() == State::claiming && word.generation == cursor.generation &&
+  if (word.state() == State::claiming && word.generation() == cursor.generation() &&
       slot.offset.load() == cursor.next - 1) {
     confirm(index, word, cursor.next - 1);
   }
@@ -145,14 +136,14 @@ void Group::confirm(std::uint32_t index, SlotWord claiming, Offset offset) const
 
 bool Group::skip(Cursor seen, Offset next) const {
   confirm(seen);
-  if (!state_->cursor.replace(seen, {next, 0, 0, 0, seen.era})) return false;
+  if (!state_->cursor.replace(seen, Cursor::at(next, seen.era()))) return false;
   state_->changes.note();
   return true;
 }
 
 bool Group::clear_if_stale(std::uint32_t index, SlotWord word) const {
   // The cursor is read after the word, so a different era is an earlier one.
-  if (word.era == cursor().era) return false;
+  if (word.era() == cursor().era()) return false;
   change(index, word, word.as(State::free));
   return true;
 }
@@ -162,7 +153,7 @@ std::optional<Group::Redelivery> Group::take_due(PeerId owner, Millis visibility
   const Timeline& time = segment_->time();
   const auto due_time = [&](std::uint32_t index) {
     const SlotWord word = slots_[index].word.load();
-    return is_timed(word) ? Millis{word.time} : HintTree::none;
+    return is_timed(word) ? word.time() : HintTree::none;
   };
   while (time.reached(next_due())) {
     const Millis now = time.now();
@@ -170,17 +161,16 @@ std::optional<Group::Redelivery> Group::take_due(PeerId owner, Millis visibility
     if (!index) break;
     const Occupant found = occupant(*index);
     const SlotWord word = found.word;
-    if (!is_timed(word) || word.time > now || clear_if_stale(*index, word)) continue;
+    if (!is_timed(word) || word.time() > now || clear_if_stale(*index, word)) continue;
     if (!exists()) break;
 
     const bool buried = is_exhausted(word);
-    SlotWord next = word.as(buried ? State::dead : State::in_flight);
-    if (!buried) {
-      next.generation = word.generation + 1;
-      next.owner = owner;
-      next.time = time.after(visibility);
-      next.attempts = std::min<std::uint64_t>(word.attempts + 1, max_counted_attempts);
-    }
+    const SlotWord next = buried ? word.as(State::dead)
+                                 : word.as(State::in_flight)
+                                       .after(word)
+                                       .owned_by(owner)
+                                       .until(time.after(visibility))
+                                       .with_attempts(word.attempts() + 1);
     if (!change(*index, word, next)) continue;
     const bool expired = word.state() == State::in_flight;
     if (expired) count(Counter::timed_out, *index);
@@ -188,7 +178,7 @@ std::optional<Group::Redelivery> Group::take_due(PeerId owner, Millis visibility
     if (buried) continue;
     rover = *index + 1;
     return Redelivery{{*index, next, found.offset, found.location},
-                      expired || word.detail == yielding};
+                      expired || word.detail() == yielding};
   }
   return std::nullopt;
 }
@@ -196,16 +186,16 @@ std::optional<Group::Redelivery> Group::take_due(PeerId owner, Millis visibility
 /// Applies `next` to the slot's word if the receipt holds. `next` may refuse by returning nothing.
 template <class Next>
 bool Group::settle(const Delivery& delivery, Next next) const {
-  const Slot& slot = slots_[delivery.slot];
+  Slot& slot = slots_[delivery.slot];
   while (true) {
     const SlotWord word = slot.word.load();
-    if (word.generation != delivery.word.generation || word.era != delivery.word.era ||
+    if (word.generation() != delivery.word.generation() || word.era() != delivery.word.era() ||
         word.state() == State::free || slot.offset.load() != delivery.offset) {
       return false;
     }
     const std::optional<SlotWord> to = next(word);
     if (!to) return false;
-    if (change(delivery.slot, word, *to)) return true;
+    if (change(slot, delivery.slot, word, *to)) return true;
   }
 }
 
@@ -222,8 +212,7 @@ bool Group::ack(const Delivery& delivery) const {
 bool Group::touch(const Delivery& delivery, Millis deadline) const {
   return settle(delivery, [&](SlotWord word) -> std::optional<SlotWord> {
     if (word.state() != State::in_flight) return std::nullopt;
-    word.time = deadline;
-    return word;
+    return word.until(deadline);
   });
 }
 
@@ -231,9 +220,7 @@ bool Group::requeue(const Delivery& delivery, Millis due, bool counts_as_attempt
   bool buried = false;
   const bool done = settle(delivery, [&](SlotWord word) -> std::optional<SlotWord> {
     if (word.state() != State::in_flight) return std::nullopt;
-    word.generation = word.generation + 1;
-    word.time = due;
-    if (!counts_as_attempt) word.attempts = word.attempts - 1;
+    word = word.after(word).until(due).with_attempts(word.attempts() - (counts_as_attempt ? 0 : 1));
     buried = is_exhausted(word);
     return buried ? word.as(State::dead) : word.as(State::waiting, yielding);
   });
@@ -247,8 +234,7 @@ bool Group::reject(const Delivery& delivery, std::string_view reason) const {
   SlotWord held{};
   const bool done = settle(delivery, [&](SlotWord word) -> std::optional<SlotWord> {
     if (word.state() != State::in_flight) return std::nullopt;
-    word.generation = word.generation + 1;
-    return held = word.as(State::rejecting);
+    return held = word.as(State::rejecting).after(word);
   });
   if (!done) return false;
   store_reason(delivery.slot, reason);

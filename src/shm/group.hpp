@@ -58,20 +58,21 @@ class Group {
   Claim claim(Cursor seen, const Arrival& arrival, PeerId owner, Millis deadline,
               std::uint32_t& rover, Delivery& delivery) const;
   /// Moves the cursor over messages that no longer exist.
-  bool skip(Cursor seen, Offset next) const;
+  [[gnu::noinline]] bool skip(Cursor seen, Offset next) const;
 
   struct Redelivery {
     Delivery delivery;
     bool yields;  ///< Such messages could keep coming, so they take turns with new ones.
   };
-  std::optional<Redelivery> take_due(PeerId owner, Millis visibility, std::uint32_t& rover) const;
+  [[gnu::noinline]] std::optional<Redelivery> take_due(PeerId owner, Millis visibility,
+                                                       std::uint32_t& rover) const;
 
   // Settling, in group.cpp. Each returns false if the receipt is stale.
 
   bool ack(const Delivery& delivery) const;
   bool touch(const Delivery& delivery, Millis deadline) const;
   bool requeue(const Delivery& delivery, Millis due, bool counts_as_attempt) const;
-  bool reject(const Delivery& delivery, std::string_view reason) const;
+  [[gnu::noinline]] bool reject(const Delivery& delivery, std::string_view reason) const;
   /// For a message that no longer exists.
   bool forget(const Delivery& delivery) const;
 
@@ -136,17 +137,22 @@ class Group {
   };
   using ReasonPiece = std::array<Atomic<std::uint64_t>, reason_piece_bytes / 8>;
 
-  [[nodiscard]] std::optional<std::uint32_t> take_vacant(SlotWord& word, std::uint32_t rover) const;
-  void add_run(std::uint32_t first) const;
+  /// Puts `word` in a free slot, and leaves `rover` at its index.
+  Slot* take_vacant(SlotWord& word, std::uint32_t& rover) const;
+  [[nodiscard, gnu::noinline]] std::optional<std::uint32_t> find_vacant() const;
+  [[gnu::noinline]] void add_run(std::uint32_t first) const;
   static SlotWord confirmed(SlotWord claiming);
   void confirm(Cursor cursor) const;
-  void confirm(std::uint32_t index, SlotWord claiming, Offset offset) const;
+  [[gnu::noinline]] void confirm(std::uint32_t index, SlotWord claiming, Offset offset) const;
   /// Moves a slot on, and does all that follows from the change.
-  bool change(std::uint32_t index, SlotWord from, SlotWord to) const;
+  bool change(Slot& slot, std::uint32_t index, SlotWord from, SlotWord to) const;
+  [[gnu::noinline]] bool change(std::uint32_t index, SlotWord from, SlotWord to) const {
+    return change(slots_[index], index, from, to);
+  }
   template <class Next>
   bool settle(const Delivery& delivery, Next next) const;
   [[nodiscard]] bool is_exhausted(SlotWord word) const {
-    return word.attempts >= state_->max_attempts.load();
+    return word.attempts() >= state_->max_attempts.load();
   }
   bool clear_if_stale(std::uint32_t index, SlotWord word) const;
   void count(Counter counter, std::uint32_t slot) const;
@@ -161,11 +167,11 @@ class Group {
     bool follows;  ///< Whether `previous` is an unfinished message with the key.
     KeyCell previous;
   };
-  [[nodiscard]] KeyPlace place_key(std::uint64_t key_hash) const;
+  [[nodiscard, gnu::noinline]] KeyPlace place_key(std::uint64_t key_hash) const;
   static void note_place(Slot& slot, const KeyPlace& place);
-  void enter_key(std::uint32_t index, SlotWord claiming, Offset offset) const;
+  [[gnu::noinline]] void enter_key(std::uint32_t index, SlotWord claiming, Offset offset) const;
   [[nodiscard]] bool holds_key(std::uint32_t index, Offset offset) const;
-  void try_unblock(std::uint32_t index) const;
+  [[gnu::noinline]] void try_unblock(std::uint32_t index) const;
 
   const Segment* segment_;
   GroupState* state_;

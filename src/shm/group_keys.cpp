@@ -13,7 +13,7 @@ bool Group::holds_key(std::uint32_t index, Offset offset) const {
   const SlotWord word = slots_[index].word.load();
   const State state = word.state();
   return (state == State::in_flight || state == State::waiting || state == State::blocked) &&
-         (slots_[index].offset.load() & offset_mask) == offset && word.era == cursor().era;
+         (slots_[index].offset.load() & offset_mask) == offset && word.era() == cursor().era();
 }
 
 Group::KeyPlace Group::place_key(std::uint64_t key_hash) const {
@@ -38,7 +38,7 @@ void Group::enter_key(std::uint32_t index, SlotWord claiming, Offset offset) con
   const Slot& slot = slots_[index];
   const auto unconfirmed = [&] {
     const SlotWord word = slot.word.load();
-    return word.state() == State::claiming && word.generation == claiming.generation;
+    return word.state() == State::claiming && word.generation() == claiming.generation();
   };
   const std::uint64_t key_hash = slot.key_hash.load();
   const std::uint32_t cell_index = slot.key_cell.load();
@@ -50,7 +50,7 @@ void Group::enter_key(std::uint32_t index, SlotWord claiming, Offset offset) con
   const KeyCell before = cell.load();
   if (!unconfirmed()) return;
   cell.replace(before, {key_hash, offset & offset_mask, index});
-  if (claiming.detail == to_block) slots_[previous].next_slot.store(index);
+  if (claiming.detail() == to_block) slots_[previous].next_slot.store(index);
 }
 
 /// Any index will do: `next_slot` is only a hint, and the predecessor's slot decides.
@@ -62,9 +62,8 @@ void Group::try_unblock(std::uint32_t index) const {
       holds_key(slot.previous_slot.load(), slot.previous_offset.load())) {
     return;
   }
-  SlotWord ready = word.as(State::waiting, yielding);
-  ready.time = std::max<Millis>(word.time, segment_->time().now());
-  change(index, word, ready);
+  const Millis due = std::max(word.time(), segment_->time().now());
+  change(index, word, word.as(State::waiting, yielding).until(due));
 }
 
 }  // namespace shmq::shm

@@ -12,7 +12,7 @@ Group::Occupant Group::occupant(std::uint32_t index) const {
     if (word.state() == State::free) return {index, word, 0, nowhere, 0};
     const Occupant found{index, word, slot.offset.load(), slot.location.load(),
                          slot.key_hash.load()};
-    if (slot.word.load().generation == word.generation) return found;
+    if (slot.word.load().generation() == word.generation()) return found;
   }
 }
 
@@ -23,24 +23,25 @@ std::optional<Offset> Group::survey(const std::function<void(const Occupant&)>& 
   for (std::uint32_t index = 0, end = slot_count(); index < end; ++index) {
     Occupant found = occupant(index);
     if (found.word.state() == State::claiming) {
-      const bool named = seen.names_slot != 0 && seen.slot == index &&
-                         seen.generation == found.word.generation && seen.next == found.offset + 1;
+      const bool named = seen.names_slot() && seen.slot() == index &&
+                         seen.generation() == found.word.generation() &&
+                         seen.next == found.offset + 1;
       if (!named) continue;
       found.word = confirmed(found.word);
     }
-    if (found.word.state() != State::free && found.word.era == seen.era &&
+    if (found.word.state() != State::free && found.word.era() == seen.era() &&
         found.offset < seen.next) {
       visit(found);
     }
   }
-  if (cursor().era != seen.era || !exists()) return std::nullopt;
+  if (cursor().era() != seen.era() || !exists()) return std::nullopt;
   return seen.next;
 }
 
 std::optional<Offset> Group::survey_in_key_order(
     const std::function<void(const Occupant&)>& visit) const {
   if (state_->ordered.load() == 0) return survey(visit);
-  const std::uint64_t era = cursor().era;
+  const std::uint64_t era = cursor().era();
   std::vector<Occupant> found;
   const std::optional<Offset> end = survey([&](const Occupant& one) { found.push_back(one); });
 
@@ -52,24 +53,24 @@ std::optional<Offset> Group::survey_in_key_order(
   for (const auto& [offset, one] : newest_first) {
     const Occupant now = occupant(one->slot);
     const bool claiming = now.word.state() == State::claiming;
-    if (claiming && now.word.generation == one->word.generation) continue;
+    if (claiming && now.word.generation() == one->word.generation()) continue;
     one->word = claiming || now.offset != offset ? now.word.as(State::free) : now.word;
   }
   for (const Occupant& one : found) {
     if (one.word.state() != State::free) visit(one);
   }
-  return cursor().era == era ? end : std::nullopt;
+  return cursor().era() == era ? end : std::nullopt;
 }
 
 MessageState Group::classify(SlotWord word, Millis now) const {
   if (word.state() == State::dead || word.state() == State::rejecting) return MessageState::dead;
   if (word.state() == State::blocked) return MessageState::blocked;
-  if (word.time <= now) return is_exhausted(word) ? MessageState::dead : MessageState::ready;
+  if (word.time() <= now) return is_exhausted(word) ? MessageState::dead : MessageState::ready;
   return word.state() == State::in_flight ? MessageState::in_flight : MessageState::delayed;
 }
 
 std::string Group::reason(const Occupant& occupant) const {
-  if (occupant.word.state() != State::dead || occupant.word.detail != with_reason) return {};
+  if (occupant.word.state() != State::dead || occupant.word.detail() != with_reason) return {};
   const std::size_t size =
       std::min<std::size_t>(slots_[occupant.slot].reason_size.load(), limits::reason_bytes);
   std::string text;

@@ -22,7 +22,7 @@ void Group::store_settings(const GroupSettings& settings) const {
 
 bool Group::move_era(Cursor seen, Offset next) const {
   confirm(seen);
-  if (!state_->cursor.replace(seen, {next, 0, 0, 0, seen.era + 1U})) return false;
+  if (!state_->cursor.replace(seen, Cursor::at(next, seen.era() + 1))) return false;
   state_->changes.note();
   audit(0, slot_count());
   state_->work.ring_always();
@@ -49,7 +49,7 @@ void Group::reap(PeerId gone, bool spread) const {
   std::vector<std::pair<std::uint32_t, SlotWord>> held;
   for (std::uint32_t index = 0, end = slot_count(); index < end; ++index) {
     const SlotWord word = slots_[index].word.load();
-    if (word.owner != gone) continue;
+    if (word.owner() != gone) continue;
     if (word.state() == State::claiming) change(index, word, word.as(State::free));
     if (word.state() == State::rejecting) change(index, word, word.as(State::dead));
     if (word.state() == State::in_flight) held.emplace_back(index, word);
@@ -61,8 +61,8 @@ void Group::reap(PeerId gone, bool spread) const {
   const Millis now = segment_->time().now();
   for (std::size_t turn = 0; turn < held.size(); ++turn) {
     const auto [index, word] = held[turn];
-    SlotWord back = word.as(is_exhausted(word) ? State::dead : State::waiting);
-    back.time = now + window * turn / held.size();
+    const SlotWord back = word.as(is_exhausted(word) ? State::dead : State::waiting)
+                              .until(now + window * turn / held.size());
     if (!change(index, word, back)) continue;
     count(back.state() == State::dead ? Counter::dead_lettered : Counter::requeued, index);
   }
@@ -79,7 +79,7 @@ void Group::audit(std::uint32_t first, std::uint32_t end) const {
     } else if (state != State::claiming && state != State::rejecting &&
                !clear_if_stale(index, word)) {
       if (state == State::blocked) try_unblock(index);
-      if (state == State::in_flight || state == State::waiting) due_.repair(index, word.time);
+      if (state == State::in_flight || state == State::waiting) due_.repair(index, word.time());
     }
   }
 }
@@ -92,9 +92,7 @@ std::uint64_t Group::retry_dead(std::optional<Offset> only) const {
         classify(found.word, now) != MessageState::dead) {
       return;
     }
-    SlotWord ready = found.word.as(State::waiting);
-    ready.time = now;
-    ready.attempts = 0;
+    const SlotWord ready = found.word.as(State::waiting).until(now).with_attempts(0);
     if (change(found.slot, found.word, ready)) ++retried;
   });
   return retried;
@@ -120,7 +118,8 @@ void Group::restore(std::uint32_t slot, const Restored& message) const {
   target.location.store(nowhere);
   target.key_hash.store(message.key_hash);
 
-  SlotWord word{0, cursor().era, 0, 0, message.due, message.attempts, 0};
+  SlotWord word =
+      SlotWord().in_era(cursor().era()).until(message.due).with_attempts(message.attempts);
   if (message.dead) {
     reach_reason(slot, message.reason.size());
     store_reason(slot, message.reason);

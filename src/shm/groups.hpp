@@ -53,7 +53,7 @@ class Groups {
   void reap(PeerId gone, bool spread, const std::function<bool(std::uint32_t)>& consumes) const;
 
  private:
-  void wake_one_of_each() const;
+  [[gnu::noinline]] void wake_one_of_each() const;
 
   const Segment* segment_;
   Names names_;

@@ -21,7 +21,7 @@ class Ids {
   explicit Ids(const Segment& segment);
 
   /// Indexes everything below `head`. `scratch` saves an allocation.
-  void catch_up(Offset head, std::string& scratch) const;
+  [[gnu::noinline]] void catch_up(Offset head, std::string& scratch) const;
 
   /// The offset of what the message would duplicate. If there is none, room is made to index it.
   [[nodiscard]] std::optional<Offset> find_original(const wire::Extras& extras) const;

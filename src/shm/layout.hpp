@@ -62,22 +62,64 @@ struct PageLink {
 
 enum class State : std::uint8_t { free, claiming, in_flight, waiting, blocked, rejecting, dead };
 
-struct SlotWord {
-  std::uint64_t state_bits : 3;
-  std::uint64_t era : 10;
-  std::uint64_t generation : 23;
-  std::uint64_t owner : 28;
-  std::uint64_t time : 42;  ///< In flight: the deadline. Waiting or blocked: when it is due.
-  std::uint64_t attempts : 20;
-  std::uint64_t detail : 2;
+/// Part of a word. With bit-fields, compilers write single bytes to memory and then stall on
+/// reading the whole word back.
+template <unsigned At, unsigned Width>
+struct Bits {
+  static constexpr std::uint64_t mask = ((std::uint64_t{1} << Width) - 1) << At;
 
-  [[nodiscard]] State state() const { return static_cast<State>(state_bits); }
-  [[nodiscard]] SlotWord as(State state, unsigned new_detail = 0) const {
-    SlotWord word = *this;
-    word.state_bits = static_cast<std::uint64_t>(state);
-    word.detail = new_detail;
-    return word;
+  static constexpr std::uint64_t of(std::uint64_t word) { return (word & mask) >> At; }
+  static constexpr std::uint64_t in(std::uint64_t word, std::uint64_t value) {
+    return (word & ~mask) | (value << At & mask);
   }
+};
+
+using EraBits = Bits<0, 10>;
+using GenerationBits = Bits<10, 23>;
+
+class SlotWord {
+ public:
+  [[nodiscard]] std::uint64_t era() const { return EraBits::of(low_); }
+  [[nodiscard]] std::uint64_t generation() const { return GenerationBits::of(low_); }
+  [[nodiscard]] State state() const { return static_cast<State>(StateBits::of(low_)); }
+  [[nodiscard]] PeerId owner() const { return static_cast<PeerId>(OwnerBits::of(low_)); }
+  /// In flight: the deadline. Waiting or blocked: when it is due.
+  [[nodiscard]] Millis time() const { return TimeBits::of(high_); }
+  [[nodiscard]] std::uint32_t attempts() const {
+    return static_cast<std::uint32_t>(AttemptBits::of(high_));
+  }
+  [[nodiscard]] std::uint64_t detail() const { return DetailBits::of(high_); }
+
+  [[nodiscard]] SlotWord as(State state, unsigned detail = 0) const {
+    return {StateBits::in(low_, static_cast<std::uint64_t>(state)), DetailBits::in(high_, detail)};
+  }
+  [[nodiscard]] SlotWord in_era(std::uint64_t era) const { return {EraBits::in(low_, era), high_}; }
+  /// In the generation that follows `earlier`'s.
+  [[nodiscard]] SlotWord after(SlotWord earlier) const {
+    return {GenerationBits::in(low_, earlier.generation() + 1), high_};
+  }
+  [[nodiscard]] SlotWord owned_by(PeerId owner) const {
+    return {OwnerBits::in(low_, owner), high_};
+  }
+  [[nodiscard]] SlotWord until(Millis time) const { return {low_, TimeBits::in(high_, time)}; }
+  [[nodiscard]] SlotWord with_attempts(std::uint32_t attempts) const {
+    return {low_, AttemptBits::in(high_, std::min<std::uint64_t>(
+                                             attempts, AttemptBits::of(AttemptBits::mask)))};
+  }
+
+  SlotWord() = default;
+
+ private:
+  using StateBits = Bits<33, 3>;
+  using OwnerBits = Bits<36, 28>;
+  using TimeBits = Bits<0, 42>;
+  using AttemptBits = Bits<42, 20>;
+  using DetailBits = Bits<62, 2>;
+
+  SlotWord(std::uint64_t low, std::uint64_t high) : low_(low), high_(high) {}
+
+  std::uint64_t low_ = 0;
+  std::uint64_t high_ = 0;
 };
 
 struct alignas(cell_bytes) Slot {
@@ -95,10 +137,24 @@ struct alignas(cell_bytes) Slot {
 
 struct Cursor {
   Offset next;
-  std::uint64_t slot : 30;  ///< The slot that took `next - 1`, if `names_slot`.
-  std::uint64_t names_slot : 1;
-  std::uint64_t generation : 23;
-  std::uint64_t era : 10;
+  std::uint64_t rest;
+
+  /// Names no slot.
+  static Cursor at(Offset next, std::uint64_t era) { return {next, EraBits::in(0, era)}; }
+  [[nodiscard]] Cursor passed_to(std::uint32_t slot, SlotWord claim) const {
+    return {next + 1, SlotBits::in(GenerationBits::in(rest, claim.generation()), slot + 1)};
+  }
+
+  [[nodiscard]] std::uint64_t era() const { return EraBits::of(rest); }
+  /// The slot that took `next - 1` and its generation then, if `names_slot`.
+  [[nodiscard]] bool names_slot() const { return SlotBits::of(rest) != 0; }
+  [[nodiscard]] std::uint32_t slot() const {
+    return static_cast<std::uint32_t>(SlotBits::of(rest)) - 1;
+  }
+  [[nodiscard]] std::uint64_t generation() const { return GenerationBits::of(rest); }
+
+ private:
+  using SlotBits = Bits<33, 31>;
 };
 
 /// Lower bounds for a range of slots. They are stored inverted, so that zero means none.

@@ -25,6 +25,10 @@ std::size_t pages_for(std::size_t size) { return (size + page_bytes - 1) / page_
 std::uint32_t page_of(Location location) { return location / cells_per_page; }
 Location start_of(std::uint32_t page) { return page * Location{cells_per_page}; }
 
+bool fits_in_page(Location location, std::size_t size) {
+  return location % cells_per_page * cell_bytes + size <= page_bytes;
+}
+
 std::uint32_t cells_in_last_page(std::size_t size) {
   return static_cast<std::uint32_t>((cells_for(size) - 1) % cells_per_page + 1);
 }
@@ -95,7 +99,10 @@ std::optional<Pages::Room> Pages::claim(PeerId owner, std::uint32_t last_page,
     return Room{start_of(last_page) + static_cast<Location>(seen.cells_used), last_page,
                 static_cast<std::uint32_t>(cells_used), word};
   }
+  return claim_afresh(owner, size);
+}
 
+std::optional<Pages::Room> Pages::claim_afresh(PeerId owner, std::size_t size) const {
   const std::uint32_t first = take_any(owner, header_->page_hand.load());
   if (first == no_page) return std::nullopt;
   Room room{start_of(first), first, cells_in_last_page(size), 0};
@@ -153,6 +160,12 @@ bool Pages::visit_pieces(Location location, std::size_t skip, std::size_t size, 
 
 void Pages::write(Location location, std::size_t skip, std::string_view bytes) const {
   if (bytes.empty()) return;
+  if (!fits_in_page(location, skip + bytes.size())) return write_chain(location, skip, bytes);
+  os::shared_access();
+  std::memcpy(address(location) + skip, bytes.data(), bytes.size());
+}
+
+void Pages::write_chain(Location location, std::size_t skip, std::string_view bytes) const {
   const auto copy = [&](std::uint32_t, char* to, std::size_t done, std::size_t count) {
     os::shared_access();
     std::memcpy(to, bytes.data() + done, count);
@@ -170,6 +183,10 @@ void Pages::commit(const Room& room, Offset offset) const {
     page = next;
   }
   states_[room.last_page].word.store_release(pack(filled, room.cells_used, offset + 1));
+
+  // The next small message's lines were last touched a lap ago, by another core.
+  const char* const next = address(start_of(room.last_page) + room.cells_used);
+  for (std::size_t cell = 0; cell < 4; ++cell) os::prefetch_to_write(next + cell * cell_bytes);
 }
 
 void Pages::abandon(const Room& room) const {
@@ -188,13 +205,18 @@ void Pages::free_chain(std::uint32_t page) const {
   }
 }
 
+bool Pages::copy_out(std::uint32_t page, const char* from, Offset offset,
+                     std::span<char> into) const {
+  os::shared_access();
+  std::memcpy(into.data(), from, into.size());
+  // Pairs with the fence in take.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return links_[page].floor.load() <= offset;
+}
+
 bool Pages::read(Location location, Offset offset, std::size_t skip, std::span<char> into) const {
   const auto copy = [&](std::uint32_t page, const char* from, std::size_t done, std::size_t count) {
-    os::shared_access();
-    std::memcpy(into.data() + done, from, count);
-    // Pairs with the fence in take.
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return links_[page].floor.load() <= offset;
+    return copy_out(page, from, offset, into.subspan(done, count));
   };
   return visit_pieces(location, skip, into.size(), copy);
 }
@@ -212,10 +234,16 @@ bool Pages::read_message(Location location, Offset offset, wire::Message& into) 
   if (page_of(location) >= count_) return false;
   // The body's first lines are fetched alongside the envelope's, and not after it.
   __builtin_prefetch(address(location) + cell_bytes);
-  const std::optional<wire::Envelope> envelope = read_envelope(location, offset);
-  if (!envelope) return false;
-  const std::size_t size = envelope->message_size();
-  return read(location, offset, 0, into.prepare(size)) && into.accept(offset, size);
+  wire::Envelope unchecked{};
+  os::shared_access();
+  std::memcpy(&unchecked, address(location), sizeof unchecked);
+  const std::size_t size = unchecked.message_size();
+  if (size > count_ * page_bytes) return false;
+  const std::span<char> bytes = into.prepare(size);
+  const bool intact = fits_in_page(location, size)
+                          ? copy_out(page_of(location), address(location), offset, bytes)
+                          : read(location, offset, 0, bytes);
+  return intact && into.accept(offset, size);
 }
 
 void Pages::reap(PeerId dead, Offset head) const {

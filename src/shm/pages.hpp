@@ -39,16 +39,23 @@ class Pages {
   /// Room in one piece, for a loan.
   [[nodiscard]] std::optional<Room> claim_unbroken(PeerId owner, std::size_t size) const;
   /// Grows a room that starts a page from `size` to `new_size` bytes.
-  bool extend(PeerId owner, Room& room, std::size_t size, std::size_t new_size) const;
+  [[gnu::noinline]] bool extend(PeerId owner, Room& room, std::size_t size,
+                                std::size_t new_size) const;
 
   [[nodiscard]] char* address(Location location) const { return bytes_ + location * cell_bytes; }
+  /// Where the same producer's next message is likely to start.
+  [[nodiscard]] Location following(Location location, std::size_t size) const {
+    const std::size_t next = location + (size + cell_bytes - 1) / cell_bytes;
+    return next < count_ * cells_per_page ? static_cast<Location>(next) : 0;
+  }
   void write(Location location, std::size_t skip, std::string_view bytes) const;
 
   void commit(const Room& room, Offset offset) const;
-  void abandon(const Room& room) const;
+  [[gnu::noinline]] void abandon(const Room& room) const;
 
   /// These return false, or nothing, if the message's pages were reused.
-  bool read(Location location, Offset offset, std::size_t skip, std::span<char> into) const;
+  [[gnu::noinline]] bool read(Location location, Offset offset, std::size_t skip,
+                              std::span<char> into) const;
   [[nodiscard]] std::optional<wire::Envelope> read_envelope(Location location, Offset offset) const;
   bool read_message(Location location, Offset offset, wire::Message& into) const;
 
@@ -63,9 +70,14 @@ class Pages {
   [[nodiscard]] std::uint32_t count_needed(Offset limit, const Pins& pins) const;
 
  private:
+  [[nodiscard, gnu::noinline]] std::optional<Room> claim_afresh(PeerId owner,
+                                                                std::size_t size) const;
+  [[gnu::noinline]] void write_chain(Location location, std::size_t skip,
+                                     std::string_view bytes) const;
   bool take(PeerId owner, std::uint32_t page, Offset synced) const;
   [[nodiscard]] std::uint32_t take_any(PeerId owner, std::uint32_t from) const;
   bool append(PeerId owner, Room& room, std::size_t pages) const;
+  bool copy_out(std::uint32_t page, const char* from, Offset offset, std::span<char> into) const;
   void free_chain(std::uint32_t page) const;
   [[nodiscard]] std::uint32_t next_of(std::uint32_t page) const;
   [[nodiscard]] Offset synced() const { return durable_ ? header_->mark.first_half() : 0; }

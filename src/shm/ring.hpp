@@ -43,6 +43,9 @@ class Ring {
     return offset;
   }
 
+  /// A waiting consumer has the entry's line. Reading it and then writing it would fetch it twice.
+  void prepare_to_publish(Offset offset) const { os::prefetch_to_write(&word_of(offset)); }
+
   /// Consumers may see everything below it.
   [[nodiscard]] Offset visible_end() const { return durable_ ? mark() : head(); }
   [[nodiscard]] bool is_visible(Offset offset) const {

@@ -46,7 +46,7 @@ inline constexpr std::size_t max_extras_size = 80 << 10;
 
 void encode(const Extras& extras, std::string& out);
 /// The views point into `bytes`. Returns nothing if they are malformed.
-std::optional<Extras> decode_extras(std::string_view bytes);
+[[gnu::noinline]] std::optional<Extras> decode_extras(std::string_view bytes);
 
 /// One message's bytes, in a buffer that is reused.
 class Message {
@@ -75,7 +75,7 @@ class Message {
   [[nodiscard]] std::string_view bytes() const { return {buffer_.get(), envelope_.message_size()}; }
 
  private:
-  void grow(std::size_t size);
+  [[gnu::noinline]] void grow(std::size_t size);
 
   std::unique_ptr<char[]> buffer_;
   std::size_t capacity_ = 0;
