@@ -50,6 +50,10 @@ function(shmq_add_core target)
   target_compile_options(${target} PUBLIC
     $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mcx16>
     $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # GCC would copy up to a page with `rep movs`, at a fraction of memcpy's speed.
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-mstringop-strategy=libcall>)
+  endif()
 endfunction()
 
 shmq_add_core(shmq_objects kernel plumbing fast_path log persist api facade)

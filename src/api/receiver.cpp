@@ -58,7 +58,9 @@ Receiver::Taken Receiver::take_next(wire::Message& content, Receipt& receipt) {
     membership_->check_exists();
     if (!next_source_.ring().is_visible(cursor.next)) return Taken::nothing;
 
-    // The message is read first, since its key and its delay decide how it is claimed.
+    next_source_.prefetch(cursor.next + 8);
+
+// The message is read first, since its key and its delay decide how it is claimed.
     shm::Arrival arrival{};
     const Lookup lookup = next_source_.read_next(cursor.next, arrival.location, content);
     if (lookup.outcome == Lookup::damaged) {
