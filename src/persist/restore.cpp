@@ -71,8 +71,12 @@ void replay(const Site& site, Offset from, Offset end) {
   shm::Header& header = site.header();
   const shm::Ids ids(site.segment);
   const Duration window = site.stored_settings.dedup_window;
-  Source source(site);
-  for (wire::Message message; source.read_first(from, end, message); from = message.offset() + 1) {
+  // Straight from the log, since a purged message's id still counts.
+  log::Reader reader(site.store);
+  for (wire::Message message; from < end;) {
+    const Lookup lookup = reader.read(from, end, message);
+    from = lookup.outcome == Lookup::found ? from + 1 : lookup.end;
+    if (lookup.outcome != Lookup::found) continue;
     const wire::Extras& extras = message.extras();
     header.delays_until.raise(due_time(site.segment, message));
     if (!extras.has_identity()) continue;
