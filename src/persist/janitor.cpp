@@ -156,6 +156,8 @@ void Janitor::retire_files(const Needs& needs, std::uint64_t room_wanted) {
                         (finished && room < room_wanted && !settings_.compacted) ||
                         (limited && (history > settings_.retention_bytes || is_too_old(file)));
     if (!doomed) continue;
+    // First, or a group that seeks could be handed from the ring what it can never be handed again.
+    site_->header().ring_stale_below.raise(file.span.end);
     if (!ids_are_saved(file.span.end) ||
         !site_->store.retire(file.span, log::Span::gone, tenure_.epoch,
                              [&] { return is_current(needs); })) {
@@ -193,6 +195,7 @@ void Janitor::compact_files(const Needs& needs, bool eager) {
   }
   const bool worthwhile = fresh_bytes > 0 && (fresh_bytes >= log_bytes_ / 3 || room_ < fresh_bytes);
   if (!(eager || worthwhile) || !ids_are_saved(limit)) return;
+  header.ring_stale_below.raise(limit);
   if (compact(tenure_, {limit, &needs.pinned, [&] { return is_current(needs); }})) {
     header.trimmed_below.raise(limit);
     header.changes.note();

@@ -39,7 +39,7 @@ void prefetch(Offset offset) const {
     if (const Offset kept_from = header.purged_below.load(); offset < kept_from) {
       return {Lookup::gone, kept_from};
     }
-    if (offset >= header.trimmed_below.load() && pages_.read_message(location, offset, into)) {
+    if (offset >= header.ring_stale_below.load() && pages_.read_message(location, offset, into)) {
       return {};
     }
     return read_elsewhere(offset, into);

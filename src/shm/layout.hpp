@@ -296,7 +296,8 @@ struct Header {
   Atomic<std::uint32_t> ids_used;
   Atomic<std::uint32_t> group_count;
   Atomic<Offset> purged_below;
-  Atomic<Offset> trimmed_below;  ///< Below it the ring may hold what the log no longer does.
+  Atomic<Offset> trimmed_below;     ///< Retention or compaction has been over the log below it.
+  Atomic<Offset> ring_stale_below;  ///< Below it the ring may hold what the log no longer does.
   Atomic<std::int64_t> manual_now_ns;
   Atomic<std::uint64_t> allowed_bytes;
   Tunables tunables;
