@@ -26,3 +26,4 @@ add_subdirectory(outbox)
 
 include(Pytest.cmake)
 add_subdirectory(sim)
+add_subdirectory(spin)

@@ -103,11 +103,15 @@ void check_queue(World& world, const Queue& queue) {
                 .send({.size = 4000}, CheckedProducer::Way::send, 1s),
             "point 9: an empty queue refuses a send");
   }
-  check_idle(world, queue);
+
   for (const Damage& damage : inspector.verify().damage) violation("{}", damage.description);
 }
 
 }  // namespace
+
+void audit_idling(World& world) {
+  World::await_exit(world.spawn("idler", [&](const Queue& queue) { check_idle(world, queue); }));
+}
 
 void audit(World& world) {
   trace("AUDITS");

@@ -8,7 +8,7 @@
 namespace shmq::sim {
 namespace {
 
-constexpr std::size_t max_memory_file_bytes = 256 << 20;
+constexpr std::size_t max_file_bytes = 256 << 20;
 
 void apply_change(const Folder::Names& change, Folder::Names& names) {
   for (const auto& [name, inode] : change) {
@@ -24,26 +24,30 @@ void apply_change(const Folder::Names& change, Folder::Names& names) {
 
 Inode::Inode(std::uint64_t number, bool in_memory) : number_(number) {
   if (!in_memory) return;
-  void* place = ::mmap(nullptr, max_memory_file_bytes, PROT_READ | PROT_WRITE,
+  void* place = ::mmap(nullptr, max_file_bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   require(place != MAP_FAILED, "the simulation is out of address space");
   memory_ = static_cast<char*>(place);
 }
 
 std::size_t Inode::read(std::size_t position, std::span<char> into) const {
-  const std::string_view bytes(memory_ != nullptr ? memory_ : cached_.data(), size());
-  return bytes.copy(into.data(), into.size(), std::min(position, size()));
+  const std::string_view held = memory_ != nullptr ? std::string_view(memory_, size_) : cached_;
+  const std::size_t count = std::min(into.size(), size_ - std::min(size_, position));
+  const std::size_t copied = held.copy(into.data(), count, std::min(position, held.size()));
+  std::fill(into.data() + copied, into.data() + count, '\0');
+  return count;
 }
 
 void Inode::write(std::size_t position, std::string_view bytes) {
-  if (position + bytes.size() > size()) resize(position + bytes.size());
+  size_ = std::max(size_, position + bytes.size());
+  if (memory_ == nullptr) cached_.resize(std::max(cached_.size(), position + bytes.size()));
   bytes.copy((memory_ != nullptr ? memory_ : cached_.data()) + position, bytes.size());
   dirty(position, position + bytes.size());
 }
 
 void Inode::resize(std::size_t size) {
-  if (memory_ == nullptr) return cached_.resize(size);
-  require(size <= max_memory_file_bytes, "point 9: a segment grew to {} bytes", size);
+  cached_.resize(std::min(cached_.size(), size));
+  require(size <= max_file_bytes, "point 9: a file grew to {} bytes", size);
   size_ = size;
 }
 
@@ -55,12 +59,19 @@ void Inode::dirty(std::size_t from, std::size_t end) {
 
 void Inode::write_back(std::size_t sector) {
   const std::size_t position = sector * sector_bytes;
-  if (position >= std::min(durable_.size(), cached_.size())) return;
-  cached_.copy(&durable_[position], std::min(sector_bytes, durable_.size() - position), position);
+  const std::size_t end = std::min({position + sector_bytes, durable_size_, cached_.size()});
+  if (position >= end) return;
+  durable_.resize(std::max(durable_.size(), end));
+  cached_.copy(&durable_[position], end - position, position);
+}
+
+void Inode::write_back_size() {
+  durable_size_ = size_;
+  durable_.resize(std::min(durable_.size(), size_));
 }
 
 void Inode::sync(std::size_t from, std::size_t end) {
-  durable_.resize(cached_.size());
+  write_back_size();
   auto sector = dirty_sectors_.lower_bound(from / sector_bytes);
   for (; sector != dirty_sectors_.end() && *sector * sector_bytes < end;
        sector = dirty_sectors_.erase(sector)) {
@@ -69,7 +80,7 @@ void Inode::sync(std::size_t from, std::size_t end) {
 }
 
 void Inode::fail_sync(Random& random) {
-  if (!random.one_in(4)) durable_.resize(cached_.size());
+  if (!random.one_in(4)) write_back_size();
   const std::uint64_t eighths_kept = random.pick({0, 4, 7, 8});
   for (const std::size_t sector : std::exchange(dirty_sectors_, {})) {
     if (random.below(8) < eighths_kept) write_back(sector);
@@ -79,6 +90,7 @@ void Inode::fail_sync(Random& random) {
 void Inode::lose_power(Random& random) {
   fail_sync(random);
   cached_ = durable_;
+  size_ = durable_size_;
 }
 
 std::shared_ptr<Inode> Folder::find(const std::string& name) const {

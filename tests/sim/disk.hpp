@@ -24,7 +24,7 @@ class Inode {
 
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] char* memory() const { return memory_; }
-  [[nodiscard]] std::size_t size() const { return memory_ != nullptr ? size_ : cached_.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
 
   std::size_t read(std::size_t position, std::span<char> into) const;
   void write(std::size_t position, std::string_view bytes);
@@ -43,10 +43,13 @@ class Inode {
  private:
   void dirty(std::size_t from, std::size_t end);
   void write_back(std::size_t sector);
+  void write_back_size();
 
   std::uint64_t number_;
   char* memory_ = nullptr;
   std::size_t size_ = 0;
+  std::size_t durable_size_ = 0;
+  // Both may end before their size, and the rest is then zeros.
   std::string cached_;
   std::string durable_;
   std::set<std::size_t> dirty_sectors_;

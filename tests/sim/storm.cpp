@@ -26,13 +26,7 @@ class Nemesis {
     // One step in 2^32 / (odds * visits) is hit, without a division.
     if ((chance().bits() >> 32) * delay_odds_ * visits_[site] >> 32 != 0) return;
     if (chance().one_in(fault_odds_)) return strike();
-    delay(chance().spread(1us, longest_delay_));
-  }
-
-  static void delay(Time span) {
-    if (span > 1ms) trace("is delayed for {} us", span / 1us);
-    scheduler().excuse(span);
-    scheduler().sleep(span);
+    World::stall(chance().spread(1us, longest_delay_));
   }
 
   void strike() {
@@ -41,7 +35,7 @@ class Nemesis {
     const std::uint64_t choice = chance().below(20);
     if (choice < 7) return world_->kill(scheduler().process());
     if (choice < 13) return world_->freeze(scheduler().process(), chance().spread(100ms, 4s));
-    if (choice < 15 || !world_->is_durable()) return delay(chance().spread(20ms, 1500ms));
+    if (choice < 15 || !world_->is_durable()) return World::stall(chance().spread(20ms, 1500ms));
     choice < 19 ? world_->cut_power() : world_->lose_segment();
   }
 
@@ -113,6 +107,12 @@ void weather(const Storm& storm) {
   disk().offers_direct_io = chance().one_in(2);
   if (storm.disk_fills) disk().capacity = chance().spread(2 << 20, 16 << 20);
 
+  // With no group at all, compaction takes every message for finished.
+  if (storm.options.compacted) {
+    World::await_exit(
+        world.spawn("founder", [&](const Queue& queue) { CheckedConsumer(world, queue); }));
+  }
+
   Actors actors(world, storm.habits);
   std::vector<Service> services = choose_services(storm);
   Nemesis nemesis(world);
@@ -140,6 +140,7 @@ void weather(const Storm& storm) {
     }
   }));
   audit(world);
+  audit_idling(world);
 }
 
 }  // namespace shmq::sim

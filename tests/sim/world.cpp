@@ -56,6 +56,12 @@ void World::freeze(Process& process, Time span) {
   scheduler().freeze(process, span);
 }
 
+void World::stall(Time span) {
+  if (span > 1ms) trace("stalls for {} us", span / 1us);
+  scheduler().excuse(span);
+  scheduler().sleep(span);
+}
+
 void World::stop_all(const std::function<void()>& aftermath) {
   note_saved_in_time();
   ledger.lose_segment();

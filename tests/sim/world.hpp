@@ -14,7 +14,8 @@ class World {
   static constexpr const char* path = "/queue";
 
   /// The smallest segment is used. The first group is the first to be made, and is never removed.
-  World(QueueOptions queue_options, const std::vector<ConsumerOptions>& group_options);
+  explicit World(QueueOptions queue_options = {},
+                 const std::vector<ConsumerOptions>& group_options = {ConsumerOptions{}});
 
   /// Runs `main` with the queue open, and then closes it. It is not run if the open fails.
   Process& spawn(const std::string& name, const std::function<void(const Queue&)>& main);
@@ -22,6 +23,8 @@ class World {
 
   void kill(Process& process);
   void freeze(Process& process, Time span);
+  /// Keeps the calling thread from running.
+  static void stall(Time span);
   void cut_power();
   /// Every process dies and the segment is deleted, but the page cache stays.
   void lose_segment();
