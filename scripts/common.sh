@@ -6,6 +6,14 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # What the library and its two programs need.
 build_packages=(g++ cmake make ninja-build pkg-config libboost-dev liburing-dev libxxhash-dev
   libfmt-dev libcli11-dev nlohmann-json3-dev)
+# What the tests need, and the peers of the benchmark. The scripts that source this use them.
+# shellcheck disable=SC2034
+test_packages=(libgtest-dev libgmock-dev libboost-context-dev libsqlite3-dev sqlite3 libnats-dev
+  libsodium-dev nats-server openssl spin tmux prometheus jq git make file dpkg-dev ccache e2fsprogs
+  python3-pytest python3-pip python3-setuptools python3-wheel)
+# shellcheck disable=SC2034
+bench_packages=(libbenchmark-dev python3-matplotlib beanstalkd cppzmq-dev iceoryx
+  libiceoryx-posh-dev libhiredis-dev libsqlite3-dev redis-server)
 
 # install_packages NAME...: installs the build packages and these, where they are missing.
 install_packages() {
@@ -18,8 +26,17 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq
+  # Debian starts a server as it installs it, unless this file forbids that. Ours are private.
+  local policy=/usr/sbin/policy-rc.d status=0
+  if [[ -e $policy ]]; then
+    policy=
+  else
+    "${sudo[@]}" install /dev/stdin "$policy" <<<$'#!/bin/sh\nexit 101'
+  fi
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" || status=$?
+  [[ -z $policy ]] || "${sudo[@]}" rm "$policy"
+  return "$status"
 }
 
 # configure NAME OPTION...: sets up build/NAME.
