@@ -60,7 +60,7 @@ Receiver::Taken Receiver::take_next(wire::Message& content, Receipt& receipt) {
 
     next_source_.prefetch(cursor.next + 8);
 
-// The message is read first, since its key and its delay decide how it is claimed.
+    // The message is read first, since its key and its delay decide how it is claimed.
     shm::Arrival arrival{};
     const Lookup lookup = next_source_.read_next(cursor.next, arrival.location, content);
     if (lookup.outcome == Lookup::damaged) {

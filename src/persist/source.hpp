@@ -19,14 +19,14 @@ class Source {
   [[nodiscard]] const shm::Pages& pages() const { return pages_; }
 
   /// A backlog in the ring has left the processor's caches.
-void prefetch(Offset offset) const {
-  if (const std::optional<shm::Ring::Entry> entry = ring_.find(offset)) {
-    __builtin_prefetch(pages_.address(entry->location));
-    __builtin_prefetch(pages_.address(entry->location + 1));
+  void prefetch(Offset offset) const {
+    if (const std::optional<shm::Ring::Entry> entry = ring_.find(offset)) {
+      __builtin_prefetch(pages_.address(entry->location));
+      __builtin_prefetch(pages_.address(entry->location + 1));
+    }
   }
-}
 
-/// For a message that no slot holds. Sets `location` to where a slot could find it again.
+  /// For a message that no slot holds. Sets `location` to where a slot could find it again.
   Lookup read_next(Offset offset, shm::Location& location, wire::Message& into) {
     location = ring_.locate(offset);
     // A sweep may be freeing the pages of a memory queue's messages below the mark.
