@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <random>
+#include <thread>
 
 #include "bridge/fixture.hpp"
 #include "shmq-bridge/subscription.hpp"
@@ -149,6 +150,25 @@ TEST_F(Pull, KeepsEachMessageOnceAndInOrderThroughKills) {
   EXPECT_EQ(bodies_in(target), sent);
 }
 
+TEST_F(Pull, TakesABacklogWhoseDeliveriesComeLaterThanTheirRequestsEnd) {
+  const Queue source = open("source");
+  const Queue target = open("target");
+  send_keyed(source, 10'000, 10'000);
+  ASSERT_TRUE(succeeds(push({"--until-empty"})));
+  Child puller(pull({"--until-empty"}));
+  ASSERT_TRUE(eventually(
+      [&] {
+        std::this_thread::sleep_for(10ms);
+        server.process().freeze();
+        std::this_thread::sleep_for(40ms);
+        server.process().resume();
+        return !puller.running();
+      },
+      90s));
+  EXPECT_EQ(puller.wait(), 0) << puller.err();
+  EXPECT_EQ(by_key(bodies_in(target)), by_key(sent));
+}
+
 TEST_F(Pull, StoresNothingTwiceWhenTheAcksAreLost) {
   const Queue target = open("target");
   publish(20);
@@ -217,6 +237,13 @@ TEST_F(Pull, WaitsForRoomInItsQueue) {
   ASSERT_TRUE(says(puller, "max_bytes"));
   target.configure({.max_bytes = unlimited});
   EXPECT_EQ(puller.wait(), 0);
+  EXPECT_TRUE(bodies_in(target) == sent);
+}
+
+TEST_F(Pull, TakesMoreBytesThanOneRequestBrings) {
+  const Queue target = open("target");
+  publish(20, 1'000'000);
+  ASSERT_TRUE(succeeds(pull({"--until-empty"})));
   EXPECT_TRUE(bodies_in(target) == sent);
 }
 

@@ -7,8 +7,8 @@ endif()
 find_package(Boost REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_library(shmq_bridge STATIC address.cpp connection.cpp link.cpp login.cpp pull.cpp push.cpp
-            sequencer.cpp stream.cpp subscription.cpp window.cpp wire.cpp)
+add_library(shmq_bridge STATIC address.cpp connection.cpp inbox.cpp link.cpp login.cpp pull.cpp
+            push.cpp sequencer.cpp stream.cpp subscription.cpp window.cpp wire.cpp)
 shmq_configure_target(shmq_bridge)
 target_link_libraries(shmq_bridge PUBLIC shmq_tools_common PkgConfig::libnats
                                   PRIVATE Boost::headers nlohmann_json::nlohmann_json)

@@ -15,6 +15,7 @@ namespace {
 constexpr int patience_ms = 5000;  // For a handshake, a write and a ping.
 constexpr int request_patience_ms = 2000;
 constexpr int reconnect_pause_ms = 500;
+constexpr int buffer_bytes = 256 << 10;
 
 constexpr std::array lasting_statuses{
     NATS_CONNECTION_AUTH_FAILED,     NATS_SSL_ERROR,   NATS_SECURE_CONNECTION_WANTED,
@@ -70,6 +71,7 @@ Connection::Connection(const Endpoint& endpoint) {
   set(natsOptions_Create(Into(options)));
   set(natsOptions_SetServers(options.get(), servers.data(), static_cast<int>(servers.size())));
   set(natsOptions_SetName(options.get(), "shmq-bridge"));
+  set(natsOptions_SetIOBufSize(options.get(), buffer_bytes));
   set(natsOptions_SetTimeout(options.get(), patience_ms));
   set(natsOptions_SetWriteDeadline(options.get(), patience_ms));
   set(natsOptions_SetPingInterval(options.get(), patience_ms));

@@ -36,11 +36,11 @@ class Puller {
     while (!stop_.stop_requested()) {
       const bool hurried = probing || options_.until_empty;
       std::vector<Delivery> fetched =
-          subscription.fetch(probing ? 1 : Subscription::max_batch, hurried ? 100ms : 1000ms);
+          subscription.fetch(probing ? 1 : Subscription::max_batch, hurried ? 25ms : 1000ms);
       const bool repeats = std::any_of(fetched.begin(), fetched.end(),
                                        [](const Delivery& delivery) { return delivery.repeated; });
       for (Delivery& delivery : fetched) sequencer.add(std::move(delivery));
-      store(sequencer.take(Clock::now()));
+      store(sequencer.take(Clock::now()), subscription);
 
       if (!sequencer.held().empty()) {
         wait_at_gap(sequencer, subscription);
@@ -60,13 +60,11 @@ class Puller {
     const Progress progress = subscription.progress();
     const Clock::time_point now = Clock::now();
     sequencer.observe(progress, now);
-    store(sequencer.take(now));
+    store(sequencer.take(now), subscription);
     if (sequencer.held().empty()) return;
 
     if (now - touched_at_ > progress.ack_wait / 3) {
-      for (const auto& [sequence, delivery] : sequencer.held()) {
-        check(natsMsg_InProgress(delivery.message.get(), nullptr), "keep a message");
-      }
+      for (const auto& [sequence, delivery] : sequencer.held()) subscription.touch(delivery);
       touched_at_ = now;
     }
     tools::sleep_unless_stopped(stop_, Sequencer::observation_interval);
@@ -80,7 +78,7 @@ class Puller {
   }
 
   // Whatever stops a batch, the part before it is acked, or a long wait would double that part.
-  void store(const std::vector<Delivery>& deliveries) {
+  void store(const std::vector<Delivery>& deliveries, const Subscription& subscription) {
     for (std::span rest(deliveries); !rest.empty();) {
       std::size_t sent = 0;
       std::optional<Error> failure;
@@ -90,9 +88,7 @@ class Puller {
         failure = error;
       }
       producer_.flush();
-      for (const Delivery& delivery : rest.first(sent)) {
-        check(natsMsg_Ack(delivery.message.get(), nullptr), "ack");
-      }
+      for (const Delivery& delivery : rest.first(sent)) subscription.ack(delivery);
       rest = rest.subspan(sent);
 
       if (!failure) return backoff_.reset();

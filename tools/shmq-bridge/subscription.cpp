@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 namespace shmq::bridge {
@@ -12,6 +11,12 @@ namespace {
 constexpr Duration ack_wait = std::chrono::seconds(3);
 constexpr std::int64_t max_unacked = 16 * std::int64_t{Subscription::max_batch};
 constexpr std::int64_t max_batch_bytes = std::int64_t{8} << 20;
+constexpr std::int64_t straggler_wait_ms = 10;
+
+std::string header_of(natsMsg* message, const char* name) {
+  const char* value = nullptr;
+  return natsMsgHeader_Get(message, name, &value) == NATS_OK ? value : "";
+}
 
 bool fits(const jsConsumerConfig& config) {
   const bool pushes = config.DeliverSubject != nullptr && *config.DeliverSubject != '\0';
@@ -24,7 +29,10 @@ bool fits(const jsConsumerConfig& config) {
 }  // namespace
 
 Subscription::Subscription(const Connection& connection, std::string stream, std::string consumer)
-    : connection_(connection), stream_(std::move(stream)), consumer_(std::move(consumer)) {
+    : connection_(connection),
+      stream_(std::move(stream)),
+      consumer_(std::move(consumer)),
+      inbox_(connection) {
   Info info = find();
   if (!info) info = create();
   if (!fits(*info->Config)) {
@@ -33,18 +41,6 @@ Subscription::Subscription(const Connection& connection, std::string stream, std
         "deliveries or requests; change it, or name a new one",
         consumer_));
   }
-
-  jsSubOptions binding;
-  jsSubOptions_Init(&binding);
-  binding.Stream = stream_.c_str();
-  binding.Consumer = consumer_.c_str();
-  jsErrCode code{};
-  const natsStatus status =
-      js_PullSubscribe(Into(subscription_), connection.jetstream(), info->Config->FilterSubject,
-                       consumer_.c_str(), nullptr, &binding, &code);
-  check(status, "subscribe to consumer " + consumer_, code);
-  // Each fetch has its own limits, and the client's would drop a large message.
-  check(natsSubscription_SetPendingLimits(subscription_.get(), -1, -1), "lift the client's limits");
 }
 
 Subscription::Info Subscription::find() const {
@@ -74,31 +70,57 @@ Subscription::Info Subscription::create() const {
   return info;
 }
 
+void Subscription::request(int limit, Duration wait) {
+  const std::int64_t max_bytes =
+      std::max(max_batch_bytes, 2 * natsConnection_GetMaxPayload(connection_.get()));
+  // With an expiry, no_wait means: wait for the first message, but not to fill the batch.
+  const std::string text =
+      fmt::format(R"({{"batch":{},"max_bytes":{},"expires":{},"no_wait":true}})", limit, max_bytes,
+                  wait.count());
+  const std::string subject = fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, consumer_);
+  check(natsConnection_PublishRequestString(connection_.get(), subject.c_str(),
+                                            inbox_.address(++requests_).c_str(), text.c_str()),
+        "ask for messages");
+  owed_ = limit;
+  expires_at_ = Clock::now() + wait;
+}
+
+std::string Subscription::heed(natsMsg* notice) {
+  if (inbox_.ticket_of(notice) != requests_) return {};
+  owed_ = 0;
+  const std::string status = header_of(notice, "Status");
+  const std::string description = header_of(notice, "Description");
+  const bool just_ended = status == "404" || status == "408" || description.ends_with("MaxBytes");
+  return just_ended ? "" : fmt::format("consumer {} says: {} {}", consumer_, status, description);
+}
+
 std::vector<Delivery> Subscription::fetch(int limit, Duration wait) {
-  jsFetchRequest request;
-  jsFetchRequest_Init(&request);
-  request.Batch = limit;
-  request.MaxBytes = std::max(max_batch_bytes, 2 * natsConnection_GetMaxPayload(connection_.get()));
-  request.Expires = wait.count();
-  request.NoWait = true;  // With an expiry, this means: do not wait to fill the batch.
-
-  natsMsgList list{};
-  const natsStatus status = natsSubscription_FetchRequest(&list, subscription_.get(), &request);
-  const Owned<natsMsgList, natsMsgList_Destroy> owner(&list);
-  if (status == NATS_TIMEOUT || status == NATS_NOT_FOUND) return {};
-  check(status, "fetch from consumer " + consumer_);
-
+  if (owed_ == 0 || Clock::now() >= expires_at_) request(limit, wait);
   std::vector<Delivery> deliveries;
-  deliveries.reserve(static_cast<std::size_t>(list.Count));
-  for (natsMsg*& message : std::span(list.Msgs, static_cast<std::size_t>(list.Count))) {
+  for (std::int64_t wait_ms = wait / std::chrono::milliseconds(1); owed_ > 0;) {
+    NatsMessage message;
+    const natsStatus status = inbox_.next(message, wait_ms);
+    if (status == NATS_TIMEOUT) return deliveries;
+    check(status, "fetch messages");
+    if (natsMsg_GetReply(message.get()) == nullptr) {
+      const std::string trouble = heed(message.get());
+      if (!trouble.empty() && deliveries.empty()) throw Outage(trouble);
+      continue;
+    }
     Owned<jsMsgMetaData, jsMsgMetaData_Destroy> about;
-    check(natsMsg_GetMetaData(Into(about), message), "read a message's sequence");
-    deliveries.push_back({.sequence = about->Sequence.Stream,
-                          .stored_at = about->Timestamp,
-                          .repeated = about->NumDelivered > 1,
-                          .message = NatsMessage(std::exchange(message, nullptr))});
+    check(natsMsg_GetMetaData(Into(about), message.get()), "read a message's sequence");
+    deliveries.push_back(
+        {about->Sequence.Stream, about->Timestamp, about->NumDelivered > 1, std::move(message)});
+    --owed_;
+    wait_ms = straggler_wait_ms;
   }
+  if (limit == max_batch && deliveries.size() == max_batch) request(limit, wait);
   return deliveries;
+}
+
+void Subscription::answer(const Delivery& delivery, const char* word) const {
+  const char* subject = natsMsg_GetReply(delivery.message.get());
+  check(natsConnection_PublishString(connection_.get(), subject, word), "answer a delivery");
 }
 
 Progress Subscription::progress() const {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include <shmq/types.hpp>
 
-#include "shmq-bridge/connection.hpp"
+#include "shmq-bridge/inbox.hpp"
 
 namespace shmq::bridge {
 
@@ -27,26 +28,43 @@ struct Progress {
 };
 
 /// Pulls from a durable JetStream consumer, which it creates if need be.
+///
+/// It makes the pull requests itself. The client's fetch cannot ask ahead, and in release 3.4 it
+/// writes past the end of its list when messages of an earlier request arrive late.
 class Subscription {
  public:
   static constexpr int max_batch = 2048;
 
   Subscription(const Connection& connection, std::string stream, std::string consumer);
 
-  /// Waits for the first message only.
+  /// Waits for the first message only. After a full batch of `max_batch` it asks for the next at
+  /// once, so a later call can return more than its `limit`.
   std::vector<Delivery> fetch(int limit, Duration wait);
+  void ack(const Delivery& delivery) const { answer(delivery, "+ACK"); }
+  /// Restarts the ack wait.
+  void touch(const Delivery& delivery) const { answer(delivery, "+WPI"); }
+
   [[nodiscard]] Progress progress() const;
 
  private:
+  using Clock = std::chrono::steady_clock;
   using Info = Owned<jsConsumerInfo, jsConsumerInfo_Destroy>;
 
   [[nodiscard]] Info find() const;
   [[nodiscard]] Info create() const;
+  void request(int limit, Duration wait);
+  /// Handles a notice from the server. Returns what is wrong, if it tells of trouble.
+  std::string heed(natsMsg* notice);
+  void answer(const Delivery& delivery, const char* word) const;
 
   const Connection& connection_;
   std::string stream_;
   std::string consumer_;
-  NatsSubscription subscription_;
+  Inbox inbox_;
+
+  std::uint64_t requests_{};
+  int owed_{};  ///< What the latest request can still bring.
+  Clock::time_point expires_at_;
 };
 
 }  // namespace shmq::bridge

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include <shmq/error.hpp>
 
@@ -30,13 +30,11 @@ void reject(Message& message, std::string_view cause) {
 }  // namespace
 
 Window::Window(const Connection& connection, Destination destination, std::string origin)
-    : connection_(connection), destination_(std::move(destination)), origin_(std::move(origin)) {
-  Owned<natsInbox, natsInbox_Destroy> inbox;
-  check(natsInbox_Create(Into(inbox)), "make an inbox");
-  inbox_ = fmt::format("{}.", inbox.get());
-  check(natsConnection_SubscribeSync(Into(answers_), connection.get(), (inbox_ + '*').c_str()),
-        "listen for confirmations");
-}
+    : connection_(connection),
+      destination_(std::move(destination)),
+      origin_(std::move(origin)),
+      confirmation_(fmt::format(R"({{"stream":"{}",)", destination_.stream)),
+      inbox_(connection) {}
 
 Window::~Window() {
   try {
@@ -54,7 +52,7 @@ bool Window::has_room() const {
 
 void Window::publish(Message message) {
   const std::size_t bytes = message.body().size();
-  const std::string reply_to = inbox_ + std::to_string(first_ticket_ + entries_.size());
+  const std::string reply_to = inbox_.address(first_ticket_ + entries_.size());
   if (entries_.empty()) moved_at_ = Clock::now();
   std::optional<Message>& held = entries_.emplace_back(Entry{std::move(message), bytes}).message;
   bytes_ += bytes;
@@ -83,14 +81,16 @@ bool Window::collect() {
   if (has_room() && natsConnection_Buffered(connection_.get()) > 0) {
     natsConnection_FlushTimeout(connection_.get(), 1);
   }
-  // With room, new messages must not wait long for their turn.
-  std::int64_t wait_ms = has_room() ? 1 : 100;
+  // A full window keeps the server busy, and waking for each answer costs more than the answer.
+  if (!has_room()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  std::int64_t wait_ms = 1;  // New messages must not wait long for their turn.
   bool answered = false;
-  for (; unanswered_ > 0; --unanswered_, wait_ms = 0) {
+  for (; unanswered_ > 0; wait_ms = 0) {
     NatsMessage answer;
-    const natsStatus status = natsSubscription_NextMsg(Into(answer), answers_.get(), wait_ms);
+    const natsStatus status = inbox_.next(answer, wait_ms);
     if (status == NATS_TIMEOUT) break;
     if (status == NATS_NO_RESPONDERS) {
+      --unanswered_;
       failure_ = fmt::format("stream {} has no leader, or is gone", destination_.stream);
     } else {
       check(status, "read a confirmation");
@@ -111,33 +111,37 @@ bool Window::collect() {
 }
 
 void Window::settle(natsMsg* answer) {
-  const std::string_view subject = natsMsg_GetSubject(answer);
-  std::uint64_t ticket = 0;
-  std::from_chars(subject.data() + inbox_.size(), subject.data() + subject.size(), ticket);
-  const std::uint64_t index = ticket - first_ticket_;
-  const auto json = nlohmann::json::parse(body_of(answer), nullptr, false);
+  const std::uint64_t index = inbox_.ticket_of(answer) - first_ticket_;
+  const std::string_view text = body_of(answer);
   // Whoever else subscribes to the subject can answer too.
-  if (index >= entries_.size() || !entries_[index].message || !json.contains("stream")) {
-    ++unanswered_;
+  if (index >= entries_.size() || !entries_[index].message ||
+      text.find(R"("stream":)") == std::string_view::npos) {
     return;
   }
-
+  --unanswered_;
   std::optional<Message>& message = entries_[index].message;
-  if (const auto error = json.find("error"); error != json.end()) {
-    const int code = error->value("err_code", 0);
-    const std::string description = error->value("description", "");
-    if (code != JSStreamMessageExceedsMaximumErr && code != headers_too_large) {
-      failure_ = fmt::format("stream {} refuses messages: {}", destination_.stream, description);
-      return;
-    }
-    reject(*message, description);
-  } else if (json["stream"].get_ref<const std::string&>() == destination_.stream) {
-    message->ack();
-  } else {
-    failure_ = fmt::format("subject {} now leads to another stream", destination_.subject);
-    return;
+  if (judge(*message, text)) message.reset();
+}
+
+bool Window::judge(Message& message, std::string_view answer) {
+  if (answer.starts_with(confirmation_) && answer.find(R"("error":)") == std::string_view::npos) {
+    message.ack();
+    return true;
   }
-  message.reset();
+  const auto json = nlohmann::json::parse(answer, nullptr, false);
+  if (!json.contains("error")) {
+    failure_ = fmt::format("stream {} did not take subject {}; the answer was {}",
+                           destination_.stream, destination_.subject, answer.substr(0, 200));
+    return false;
+  }
+  const int code = json["error"].value("err_code", 0);
+  const std::string description = json["error"].value("description", "");
+  if (code != JSStreamMessageExceedsMaximumErr && code != headers_too_large) {
+    failure_ = fmt::format("stream {} refuses messages: {}", destination_.stream, description);
+    return false;
+  }
+  reject(message, description);
+  return true;
 }
 
 void Window::drop_settled() {

@@ -8,7 +8,7 @@
 
 #include <shmq/message.hpp>
 
-#include "shmq-bridge/connection.hpp"
+#include "shmq-bridge/inbox.hpp"
 
 namespace shmq::bridge {
 
@@ -46,13 +46,15 @@ class Window {
   };
 
   void settle(natsMsg* answer);
+  /// Returns whether the message is settled.
+  bool judge(Message& message, std::string_view answer);
   void drop_settled();
 
   const Connection& connection_;
   Destination destination_;
   std::string origin_;
-  std::string inbox_;  ///< An answer's subject is this and the ticket of its entry.
-  NatsSubscription answers_;
+  std::string confirmation_;  ///< How the server begins one.
+  Inbox inbox_;
 
   std::deque<Entry> entries_;
   std::uint64_t first_ticket_{};
