@@ -96,9 +96,11 @@ void check_queue(World& world, const Queue& queue) {
   }
   check_replay(world, queue);
 
-  // In a compacted queue the history is the data, and a group that nobody reads pins the log.
-  const auto is_read = [](const GroupModel& group) { return group.view().has_value(); };
-  if (!world.options.compacted && std::ranges::all_of(world.groups, is_read)) {
+  const std::uint64_t leaked = queue.status().ring_bytes_used;
+  require(leaked == 0, "point 7: {} bytes of the ring are in use with nothing to hold", leaked);
+
+  // In a compacted queue the history is the data.
+  if (!world.options.compacted) {
     require(CheckedProducer(world, queue.producer())
                 .send({.size = 4000}, CheckedProducer::Way::send, 1s),
             "point 9: an empty queue refuses a send");

@@ -161,7 +161,19 @@ std::optional<CheckedMessage> CheckedConsumer::check(
 }
 
 std::optional<CheckedMessage> CheckedConsumer::receive(Time timeout) {
-  return check([&] { return consumer_.receive(timeout); });
+  // The model cannot know what stopped processes hold, so here the queue's own word is taken.
+  const auto first_ready = [&]() -> std::optional<std::tuple<Offset, unsigned, std::size_t>> {
+    const std::vector<PendingMessage> ready = queue_->pending(group_->name, MessageState::ready, 1);
+    if (ready.empty()) return std::nullopt;
+    return {{ready[0].offset, ready[0].attempts, group_->changes()}};
+  };
+  const auto ready = timeout > longest_stall && group_->view() ? first_ready() : std::nullopt;
+  const Call call;
+  std::optional<CheckedMessage> message = check([&] { return consumer_.receive(timeout); });
+  if (!message && ready && call.stalled() > longest_stall && first_ready() == ready) {
+    violation("points 7 and 8: offset {} was ready, and did not come", std::get<0>(*ready));
+  }
+  return message;
 }
 
 std::optional<CheckedMessage> CheckedConsumer::receive_by_polling(Time timeout) {

@@ -60,6 +60,7 @@ class CheckedConsumer {
  public:
   CheckedConsumer(World& world, const Queue& queue, std::size_t group = 0)
       : world_(&world),
+        queue_(&queue),
         group_(&world.groups.at(group)),
         consumer_(queue.consumer(group_->name, group_->options)) {}
 
@@ -72,6 +73,7 @@ class CheckedConsumer {
   std::optional<CheckedMessage> check(const std::function<std::optional<Message>()>& receive);
 
   World* world_;
+  const Queue* queue_;
   GroupModel* group_;
   Consumer consumer_;
 };

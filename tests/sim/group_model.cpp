@@ -95,7 +95,7 @@ GroupModel::Handout& GroupModel::deliver(const Call& call, std::optional<View> b
     }
     const bool has_turn = options.ordered.value_or(false) && !letter.key.empty();
     if (has_turn) check_order(handout, letter.key);
-    if (!has_turn && !retried_ && letter.delay == 0s && handouts_of(offset).empty() &&
+    if (!has_turn && retries_ == 0 && letter.delay == 0s && handouts_of(offset).empty() &&
         handout.attempts == 1) {
       require(call.stalled(*entry.durable_since) < longest_wake,
               "points 7 and 8: a consumer slept while offset {} was ready", offset);
@@ -121,7 +121,7 @@ void GroupModel::check_against(const Handout& earlier, const Handout& handout) c
             "point 6: offset {} came before its nack's delay ended", offset);
   }
   const auto is_release = [](const Handout* other) { return other->released; };
-  if (same_segment && !retried_ && std::ranges::none_of(handouts_of(offset), is_release)) {
+  if (same_segment && retries_ == 0 && std::ranges::none_of(handouts_of(offset), is_release)) {
     require(handout.attempts > earlier.attempts, "dead letters: an attempt at {} was not counted",
             offset);
   }
@@ -129,7 +129,7 @@ void GroupModel::check_against(const Handout& earlier, const Handout& handout) c
 
 void GroupModel::check_order(const Handout& handout, const std::string& key) const {
   // A retried dead letter has lost its place in line.
-  if (retried_ && may_be_dead(handout.offset)) return;
+  if (retries_ != 0 && may_be_dead(handout.offset)) return;
   const Offset from = std::max(owed_from_, ledger_->purged_at_most);
   const auto& entries = ledger_->entries();
   for (auto entry = entries.lower_bound(from);

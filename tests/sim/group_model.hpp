@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "sim/ledger.hpp"
 #include "sim/scheduler.hpp"
@@ -48,6 +49,8 @@ class GroupModel {
       : name(std::move(group_name)), options(group_options), ledger_(&ledger) {}
 
   [[nodiscard]] std::optional<View> view() const;
+  /// Rises with whatever can make a message ready again with the same count of attempts.
+  [[nodiscard]] std::size_t changes() const { return view_ + retries_ + all_handouts_.size(); }
   void begin_move();
   /// The group owes its consumers everything from `owed_from` on, and nothing below `start`.
   void end_move(Offset start, Offset owed_from);
@@ -68,8 +71,8 @@ class GroupModel {
   /// Those acks are on disk that have had their 100 ms.
   void note_saved_in_time();
 
-  void note_retry() { retried_ = true; }
-  void note_drop(Offset offset) { dropped_.emplace(offset, true); }
+  void note_retry() { ++retries_; }
+  void note_drop(Offset offset) { dropped_.insert(offset); }
 
   /// Checks, once the group is empty, that nothing was lost. `is_excused` says what may have been.
   void check_all_finished(Offset end, const std::function<bool(Offset)>& is_excused) const;
@@ -92,7 +95,7 @@ class GroupModel {
   std::deque<Handout> all_handouts_;
   std::map<Offset, std::vector<Handout*>> handouts_;
   std::list<std::pair<Handout*, Call>> unsaved_acks_;
-  std::map<Offset, bool> dropped_;
+  std::set<Offset> dropped_;
 
   View view_ = 0;
   bool moving_ = false;
@@ -103,7 +106,7 @@ class GroupModel {
   Offset start_ = 0;
   Offset owed_from_ = 0;
   unsigned receives_unfinished_ = 0;
-  bool retried_ = false;
+  unsigned retries_ = 0;
 };
 
 }  // namespace shmq::sim

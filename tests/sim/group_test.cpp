@@ -39,6 +39,26 @@ TEST(Trap, DeadConsumersClaimIsConfirmedBeforeItIsReaped) {
   at_every_step([](Ambush& ambush) { interrupt_receiving(ambush, Fault::kill); });
 }
 
+TEST(Group, DeadConsumersMessagesComeBackWithinASecond) {
+  for_each_seed(5, [] {
+    World world({}, {{.max_attempts = 3}});
+    User first(world, "first");
+    User second(world, "second");
+    const bool persister_dies = chance().one_in(2);
+    User& victim = persister_dies ? first : second;
+    victim.run([](Hands& hands) {
+      hands.send(20);
+      while (hands.held.size() < 20) hands.receive();
+    });
+    scheduler().sleep(chance().spread(1ms, 200ms));
+    world.kill(victim.process());
+    (persister_dies ? second : first).run([](Hands& hands) {
+      const Time end = now() + 1s;
+      while (hands.held.size() < 20) hands.receive(end - now());
+    });
+  });
+}
+
 /// The victim is frozen inside `settle` until a rival has been handed the message.
 void outlast_receipt(const std::function<void(CheckedMessage&)>& settle) {
   at_every_step([&](Ambush& ambush) {

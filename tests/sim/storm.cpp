@@ -130,15 +130,19 @@ void weather(const Storm& storm) {
   if (world.is_durable() && chance().one_in(3)) world.cut_power();
   disk().failure_odds = disk().foreign_bytes = 0;
   disk().sync_time = Disk().sync_time;
+  scheduler().on_step = nullptr;
+  // Recovery would heal whatever is wrong in the segment, so this mostly keeps that alive.
+  Process& keeper =
+      world.spawn("keeper", [](const Queue&) { scheduler().sleep(chance().one_in(4) ? 0h : 1h); });
   for (const Service& service : services) {
     if (service.process != nullptr) World::await_exit(*service.process);
   }
-  scheduler().on_step = nullptr;
   World::await_exit(world.spawn("admin", [&](const Queue& queue) {
     for (int tries = 0; !actors.finish_change(queue); scheduler().sleep(200ms)) {
       require(++tries < 5, "point 7: a change to the groups cannot be finished");
     }
   }));
+  world.kill(keeper);
   audit(world);
   audit_idling(world);
 }
