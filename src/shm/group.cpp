@@ -193,6 +193,8 @@ bool Group::settle(const Delivery& delivery, Next next) const {
         word.state() == State::free || slot.offset.load() != delivery.offset) {
       return false;
     }
+    // The cursor's line is contended, so it is read only when it can matter.
+    if (state_->seekers.load() != 0 && word.era() != cursor().era()) return false;
     const std::optional<SlotWord> to = next(word);
     if (!to) return false;
     if (change(slot, delivery.slot, word, *to)) return true;

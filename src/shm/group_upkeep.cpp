@@ -22,11 +22,16 @@ void Group::store_settings(const GroupSettings& settings) const {
 
 bool Group::move_era(Cursor seen, Offset next) const {
   confirm(seen);
-  if (!state_->cursor.replace(seen, Cursor::at(next, seen.era() + 1))) return false;
-  state_->changes.note();
-  audit(0, slot_count());
-  state_->work.ring_always();
-  return true;
+  // A seeker that is killed stays counted, which costs only speed.
+  state_->seekers.add(1);
+  const bool moved = state_->cursor.replace(seen, Cursor::at(next, seen.era() + 1));
+  if (moved) {
+    state_->changes.note();
+    audit(0, slot_count());
+    state_->work.ring_always();
+  }
+  state_->seekers.subtract(1);
+  return moved;
 }
 
 bool Group::seek(Offset next) const {

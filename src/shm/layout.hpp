@@ -201,6 +201,7 @@ struct GroupState {
 
   alignas(apart) Hints hints;
   Atomic<std::uint32_t> slot_count;
+  Atomic<std::uint32_t> seekers;  ///< While it is 0, no slot of an earlier era is left to settle.
   Changes changes;
   Atomic<std::int64_t> visibility_timeout_ns;
   Atomic<std::int64_t> touch_cap_ns;
