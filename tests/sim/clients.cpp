@@ -8,6 +8,11 @@ using Stage = GroupModel::Stage;
 /// Beyond what a fault excuses: a lost wake, and then the standby's tick.
 constexpr Time longest_stall = 300ms;
 
+/// The lowest offset that `start` can come to stand for.
+Offset least_of(const World& world, Start start) {
+  return start.kind() == Start::Kind::newest ? world.ledger.durable_end() : start.offset();
+}
+
 /// What is history may go at any moment, so a group is sure only of what comes after its move.
 void end_move(World& world, const Queue& queue, GroupModel& group, Offset least,
               std::optional<Offset> exactly) {
@@ -204,15 +209,16 @@ void create_group(World& world, const Queue& queue, GroupModel& group, Start sta
   options.create = true;
   options.start = start;
   trace("creates {}", group.name);
+  const Offset least = least_of(world, start);
   queue.create_group(group.name, options);
-  end_move(world, queue, group, 0, std::nullopt);
+  end_move(world, queue, group, least, std::nullopt);
 }
 
 void seek(World& world, const Queue& queue, GroupModel& group, Start start) {
   trace("seeks {}", group.name);
   group.begin_move();
-  const Offset offset = queue.seek(group.name, start);
-  end_move(world, queue, group, offset, offset);
+  const Offset least = least_of(world, start);
+  end_move(world, queue, group, least, queue.seek(group.name, start));
 }
 
 }  // namespace shmq::sim

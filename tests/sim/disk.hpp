@@ -2,6 +2,7 @@
 
 // What the simulated file systems hold. kernel_files.cpp puts the library's classes on top.
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -95,6 +96,9 @@ struct Disk {
   std::uint64_t failure_odds = 0;   ///< One write or sync in this many fails. Zero is none.
   Time sync_time = 200us;
   bool offers_direct_io = true;
+
+  /// Called in the thread that syncs, while nothing of that sync is sure to be on disk.
+  std::function<void()> on_sync;
 
   std::uint64_t writes = 0;
   std::uint64_t failures = 0;

@@ -21,7 +21,8 @@ void interrupt_receiving(Ambush& ambush, Fault fault) {
     ambush.during(world, fault, "main", [&] { hands.receive().ack(); });
   });
   ambush.await();
-  if (fault == Fault::kill) scheduler().sleep(300ms);
+  // Opening the queue reaps the dead at once.
+  if (fault == Fault::kill) User(world, "newcomer").close();
   rival.run([](Hands& hands) {
     hands.receive().ack();
     hands.receive();
@@ -173,6 +174,30 @@ TEST(Group, RacingCreatorsMakeOneGroup) {
       audit(world);
     });
   }
+}
+
+TEST(Group, ReceiptIsStaleOnceAFrozenSeekHasItsMessageHandedOutAgain) {
+  at_every_step([](Ambush& ambush) {
+    World world({}, {{.visibility_timeout = 1s}});
+    User consumer(world, "consumer");
+    User victim(world, "victim");
+    consumer.run([](Hands& hands) {
+      hands.send(1);
+      hands.receive();
+    });
+    victim.start([&](Hands& hands) {
+      ambush.during(world, Fault::freeze, "main",
+                    [&] { seek(world, hands.queue, world.groups[0], Start::oldest); });
+    });
+    ambush.await();
+    consumer.run([](Hands& hands) {
+      hands.consumer().receive(0s);
+      hands.held.front().ack();
+    });
+    victim.close();
+    consumer.close();
+    audit(world);
+  });
 }
 
 TEST(Group, ReceiverFrozenAcrossASeekChangesNothing) {

@@ -48,6 +48,11 @@ void await_disk(sim::Time longest) {
   scheduler().sleep(span);
 }
 
+void await_sync() {
+  await_disk(disk().sync_time);
+  if (disk().on_sync) disk().on_sync();
+}
+
 /// The size that a file can grow to.
 std::uint64_t room_for(const Inode& inode) {
   return inode.memory() != nullptr ? unlimited
@@ -67,7 +72,7 @@ int write_bytes(Inode& inode, std::uint64_t position, std::string_view bytes) {
 }
 
 void sync_range(const File& file, std::size_t from, std::size_t end) {
-  await_disk(disk().sync_time);
+  await_sync();
   if (disk_fails()) {
     inode_of(file).fail_sync(chance());
     fail_io(EIO, "sync", file.name());
@@ -269,7 +274,7 @@ void Directory::unlink(const std::string& name) const {
 
 void Directory::sync() const {
   enter_kernel();
-  await_disk(disk().sync_time);
+  await_sync();
   if (disk_fails()) fail_io(EIO, "sync", path_.native());
   folder_of(descriptor_).sync();
   for (const auto& [path, folder] : disk().folders) {

@@ -39,6 +39,25 @@ TEST(Persister, IsReplacedWhenItDiesInACommit) {
   at_every_step([](Ambush& ambush) { interrupt_commit(ambush, Fault::kill); });
 }
 
+TEST(Persister, PowerIsCutInACommit) {
+  at_every_step(
+      [](Ambush& ambush) {
+        World world({.io_engine = chance().pick({IoEngine::io_uring, IoEngine::pwrite})});
+        User receiver(world, "receiver");
+        receiver.start([&](Hands& hands) {
+          hands.consumer();
+          hands.send(1);
+          ambush.during(world, Fault::power_cut, "shmq-commit", [&] {
+            hands.producer.send({.size = 5000}, Way::send_async);
+            hands.ack_all(10ms);
+          });
+        });
+        ambush.await();
+        audit(world);
+      },
+      6);
+}
+
 TEST(Persister, DeposedOneResumesItsCheckpoint) {
   at_every_step([](Ambush& ambush) {
     World world;
@@ -123,6 +142,8 @@ TEST(Trap, RotInTheLastMessageIsNotTakenForATornWrite) {
     for_each_seed(1, [&] {
       World world;
       User sender(world, "sender");
+      // The first checkpoint goes by, and the power is cut before the next says what was synced.
+      scheduler().sleep(100ms);
       sender.run([](Hands& hands) { hands.send(2, {.size = 2000}); });
       closes ? sender.close() : scheduler().sleep(600ms);
       world.cut_power();
@@ -217,11 +238,11 @@ TEST(Trap, PowerIsCutWhileFilesAreRetiredOnUnsavedAcks) {
   });
 }
 
-TEST(Trap, SeekKeepsAFileThatAFrozenPersisterWasRetiring) {
+TEST(Trap, SeekKeepsAFileThatAStalledPersisterWasRetiring) {
   at_every_step([](Ambush& ambush) {
     World world(small_files);
     User victim(world, "victim");
-    start_trim(world, victim, ambush, Fault::freeze, whole_file);
+    start_trim(world, victim, ambush, Fault::stall, whole_file);
     User admin(world, "admin");
     admin.run([&](Hands& hands) {
       seek(world, hands.queue, world.groups[0], Start::oldest);

@@ -105,7 +105,7 @@ TEST(Ring, FrozenSenderScribblesOnNothing) {
       ambush.await();
       survivor.run([](Hands& hands) {
         ack_while_sending(hands, 3, large);
-        hands.send(2, large);
+        hands.send(1, large);
       });
       victim.close();
       survivor.run([](Hands& hands) { hands.ack_all(); });

@@ -11,6 +11,15 @@ class Nemesis {
  public:
   explicit Nemesis(World& world) : world_(&world) {
     scheduler().on_step = [this](Site site) { consider(site); };
+    // Syncs are few among the steps, and they are where a power cut has most to take.
+    disk().on_sync = [this] {
+      if (chance().one_in(sync_odds_)) strike();
+    };
+  }
+
+  static void retire() {
+    scheduler().on_step = nullptr;
+    disk().on_sync = nullptr;
   }
 
   void forget_visits() {
@@ -42,6 +51,7 @@ class Nemesis {
   World* world_;
   std::uint64_t delay_odds_ = chance().spread(20, 500);
   std::uint64_t fault_odds_ = chance().spread(1500, 30'000) / delay_odds_;
+  std::uint64_t sync_odds_ = chance().spread(20, 1000);
   Time longest_delay_ = chance().spread(100us, 30ms);
   std::vector<std::uint32_t> visits_;
   std::vector<Site> visited_;
@@ -130,7 +140,7 @@ void weather(const Storm& storm) {
   if (world.is_durable() && chance().one_in(3)) world.cut_power();
   disk().failure_odds = disk().foreign_bytes = 0;
   disk().sync_time = Disk().sync_time;
-  scheduler().on_step = nullptr;
+  Nemesis::retire();
   // Recovery would heal whatever is wrong in the segment, so this mostly keeps that alive.
   Process& keeper =
       world.spawn("keeper", [](const Queue&) { scheduler().sleep(chance().one_in(4) ? 0h : 1h); });

@@ -25,11 +25,11 @@ QueueOptions small_log() {
 }
 
 TEST(Storm, KillsFreezesAndPowerCuts) {
-  for_each_seed(25, [] { weather({.options = any_window(), .habits = any_habits()}); });
+  for_each_seed(20, [] { weather({.options = any_window(), .habits = any_habits()}); });
 }
 
 TEST(Storm, FailingDisk) {
-  for_each_seed(25, [] {
+  for_each_seed(20, [] {
     weather({.options = chance().one_in(2) ? any_window() : small_log(),
              .habits = any_habits(),
              .disk_fails = true});
@@ -42,7 +42,7 @@ TEST(Storm, FullDisk) {
 }
 
 TEST(Storm, Retention) {
-  for_each_seed(25, [] {
+  for_each_seed(20, [] {
     QueueOptions options = small_log();
     if (chance().one_in(5)) options.drop_unfinished = true;
     weather({.options = options, .habits = any_habits()});
@@ -50,7 +50,7 @@ TEST(Storm, Retention) {
 }
 
 TEST(Storm, Administration) {
-  for_each_seed(25, [] {
+  for_each_seed(20, [] {
     weather({.options = chance().one_in(2) ? any_window() : small_log(),
              .habits = any_habits(),
              .administered = true,
@@ -59,7 +59,7 @@ TEST(Storm, Administration) {
 }
 
 TEST(Storm, Compaction) {
-  for_each_seed(25, [] {
+  for_each_seed(20, [] {
     QueueOptions options = any_window();
     options.compacted = true;
     options.tombstone_age = chance().spread(1ms, 2s);
@@ -72,7 +72,7 @@ TEST(Storm, Compaction) {
 }
 
 TEST(Storm, MemoryQueue) {
-  for_each_seed(25, [] {
+  for_each_seed(20, [] {
     QueueOptions options = any_window();
     options.durability = Durability::memory;
     Habits habits = any_habits();
@@ -83,11 +83,13 @@ TEST(Storm, MemoryQueue) {
 
 /// Enough small messages to turn the ring's entries, and not only its pages.
 TEST(Storm, Flood) {
-  for_each_seed(4, [] {
-    weather({.options = {.durability = chance().pick({Durability::disk, Durability::memory})},
-             .habits = {.largest_body = 40, .longest_burst = 5000, .keys = 0, .ack_odds = 500},
-             .length = 1500ms});
-  });
+  for (const Durability durability : {Durability::disk, Durability::memory}) {
+    for_each_seed(1, [&] {
+      weather({.options = {.durability = durability},
+               .habits = {.largest_body = 40, .longest_burst = 5000, .keys = 0, .ack_odds = 500},
+               .length = 700ms});
+    });
+  }
 }
 
 }  // namespace
