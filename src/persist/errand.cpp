@@ -20,22 +20,25 @@ bool Errand::await(Ticket ticket, const os::Deadline& deadline, std::string_view
   });
 }
 
-bool Errand::serve(const std::function<bool(bool)>& work) const {
+void Errand::serve(const Tenure& tenure, const std::function<void(bool)>& work) const {
   const Ticket ticket = state_->asked.load();
   const std::uint64_t thorough = state_->asked_thorough.load();
-  bool succeeded = false;
+  int error_number = 0;
   try {
-    succeeded = work(thorough > state_->done_thorough.load());
+    work(thorough > state_->done_thorough.load());
   } catch (const std::exception& fault) {
-    state_->error_number.store(error_number_of(fault));
-    state_->failed.raise(ticket);
+    error_number = error_number_of(fault);
   }
-  if (succeeded) {
+  // Losing the role can look like any fault. If it still holds, any successor is yet to begin.
+  if (!tenure.holds()) return;
+  if (error_number != 0) {
+    state_->error_number.store(error_number);
+    state_->failed.raise(ticket);
+  } else {
     state_->done_thorough.raise(thorough);
     state_->done.raise(ticket);
   }
   site_->header().errand_ended.ring();
-  return succeeded;
 }
 
 }  // namespace shmq::persist

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "persist/site.hpp"
+#include "persist/tenure.hpp"
 
 namespace shmq::persist {
 
@@ -24,9 +24,9 @@ class Errand {
   }
   [[nodiscard]] os::Bell& bell() const { return state_->wanted; }
 
-  /// Runs one round. `work` is told whether to be thorough, and returns false if it was deposed.
-  /// Returns whether it succeeded.
-  bool serve(const std::function<bool(bool)>& work) const;  // NOLINT(*-nodiscard)
+  /// Runs one round. `work` is told whether to be thorough. If the tenure ends meanwhile, the round
+  /// is left to the successor, whether it failed or not.
+  void serve(const Tenure& tenure, const std::function<void(bool)>& work) const;
 
  private:
   const Site* site_;

@@ -173,11 +173,7 @@ void Persister::save_once() {
   const bool closing = must_stop(save);
   const std::optional<shm::Peers::Member> successor = site_->peers().find(successor_.exchange(0));
   if (!tenure->holds()) return;
-  save_.serve([&](bool thorough) {
-    checkpointer_->save(thorough || closing);
-    // If it still holds, any successor's first checkpoint is yet to be collected.
-    return tenure->holds();
-  });
+  save_.serve(*tenure, [&](bool thorough) { checkpointer_->save(thorough || closing); });
   if (closing || (successor && successor->silence() < 2 * tick_period)) {
     checkpointer_.reset();
     resign(closing ? 0 : successor->id);
@@ -209,10 +205,7 @@ void Persister::tidy_once() {
   if (tidy_.is_wanted() || tidy_due_.passed() || grew || site_->header().log_error.load() != 0) {
     tidied_at_ = ring_.mark();
     tidy_due_ = os::Deadline(idle_tidy_period);
-    tidy_.serve([&](bool thorough) {
-      janitor_->tidy(thorough);
-      return tenure->holds();
-    });
+    tidy_.serve(*tenure, [&](bool thorough) { janitor_->tidy(thorough); });
   }
   tidy_.bell().await(os::Deadline(tidy_period),
                      [&] { return tidy_.is_wanted() || must_stop(tidy); });
