@@ -81,6 +81,22 @@ TEST(Persister, DeposedOneResumesItsCheckpoint) {
   });
 }
 
+TEST(Persister, DeposedOneReportsNoFailure) {
+  at_every_step([](Ambush& ambush) {
+    World world;
+    User victim(world, "victim");
+    User successor(world, "successor");
+    victim.start([&](Hands& hands) {
+      ambush.during(world, Fault::freeze, "shmq-save", [&] { hands.consumer(); });
+    });
+    ambush.await();
+    // The successor sweeps the victim's draft away, and is then too slow to answer first.
+    disk().sync_time = 400ms;
+    scheduler().sleep(1250ms);
+    victim.resume();
+  });
+}
+
 TEST(Trap, SlowDiskDeposesNoPersister) {
   for_each_seed(3, [] {
     World world;
