@@ -94,7 +94,7 @@ class Beanstalkd : public Peer {
   Server server_{{"beanstalkd", "-l", "unix:" + socket_, "-b", scratch().path(), "-f0"}, socket_};
 };
 
-const bool added = add_peer<Beanstalkd>("beanstalkd");
+const bool beanstalkd_added = add_peer<Beanstalkd>("beanstalkd");
 
 }  // namespace
 }  // namespace shmq::bench

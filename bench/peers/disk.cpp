@@ -59,7 +59,8 @@ class Disk : public Peer {
   bool direct_;
 };
 
-const bool added = add_peer<Disk>("disk-buffered", false) && add_peer<Disk>("disk-direct", true);
+const bool disk_added =
+    add_peer<Disk>("disk-buffered", false) && add_peer<Disk>("disk-direct", true);
 
 }  // namespace
 }  // namespace shmq::bench

@@ -94,7 +94,7 @@ class Iceoryx : public Peer {
   std::shared_ptr<Server> roudi_;
 };
 
-const bool added = add_peer<Iceoryx>("iceoryx");
+const bool iceoryx_added = add_peer<Iceoryx>("iceoryx");
 
 }  // namespace
 }  // namespace shmq::bench

@@ -126,9 +126,9 @@ class Inherited : public Peer {
   Channel channel_;
 };
 
-const bool added = add_peer<Inherited<BoostQueue>>("boost") &&
-                   add_peer<Inherited<PosixQueue>>("posix-mq") &&
-                   add_peer<Inherited<SocketPair>>("seqpacket");
+const bool inherited_added = add_peer<Inherited<BoostQueue>>("boost") &&
+                             add_peer<Inherited<PosixQueue>>("posix-mq") &&
+                             add_peer<Inherited<SocketPair>>("seqpacket");
 
 }  // namespace
 }  // namespace shmq::bench

@@ -60,7 +60,7 @@ class PingPong : public Peer {
   std::shared_ptr<Line> line_ = make_interprocess<Line>();
 };
 
-const bool added = add_peer<PingPong>("ping-pong");
+const bool ping_pong_added = add_peer<PingPong>("ping-pong");
 
 }  // namespace
 }  // namespace shmq::bench

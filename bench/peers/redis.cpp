@@ -110,7 +110,7 @@ class Redis : public Peer {
                  socket_};
 };
 
-const bool added = add_peer<Redis>("redis");
+const bool redis_added = add_peer<Redis>("redis");
 
 }  // namespace
 }  // namespace shmq::bench

@@ -99,13 +99,13 @@ bool add_writer(const std::string& name, IoEngine engine, bool direct) {
 
 const QueueOptions memory{.durability = Durability::memory};
 
-const bool added = add_peer<Shmq<CopyingSender>>("shmq", QueueOptions{}) &&
-                   add_peer<Shmq<CopyingSender>>("shmq-memory", memory) &&
-                   add_peer<Shmq<LoaningSender>>("shmq-memory-loan", memory) &&
-                   add_writer("shmq-uring-direct", IoEngine::io_uring, true) &&
-                   add_writer("shmq-uring-buffered", IoEngine::io_uring, false) &&
-                   add_writer("shmq-pwrite-direct", IoEngine::pwrite, true) &&
-                   add_writer("shmq-pwrite-buffered", IoEngine::pwrite, false);
+const bool shmq_added = add_peer<Shmq<CopyingSender>>("shmq", QueueOptions{}) &&
+                        add_peer<Shmq<CopyingSender>>("shmq-memory", memory) &&
+                        add_peer<Shmq<LoaningSender>>("shmq-memory-loan", memory) &&
+                        add_writer("shmq-uring-direct", IoEngine::io_uring, true) &&
+                        add_writer("shmq-uring-buffered", IoEngine::io_uring, false) &&
+                        add_writer("shmq-pwrite-direct", IoEngine::pwrite, true) &&
+                        add_writer("shmq-pwrite-buffered", IoEngine::pwrite, false);
 
 }  // namespace
 }  // namespace shmq::bench

@@ -160,7 +160,7 @@ class Sqlite : public Peer {
   [[nodiscard]] std::filesystem::path path() const { return scratch() / "queue.db"; }
 };
 
-const bool added = add_peer<Sqlite>("sqlite");
+const bool sqlite_added = add_peer<Sqlite>("sqlite");
 
 }  // namespace
 }  // namespace shmq::bench

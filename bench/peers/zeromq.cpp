@@ -64,7 +64,7 @@ class ZeroMq : public Peer {
   }
 };
 
-const bool added = add_peer<ZeroMq>("zeromq");
+const bool zeromq_added = add_peer<ZeroMq>("zeromq");
 
 }  // namespace
 }  // namespace shmq::bench

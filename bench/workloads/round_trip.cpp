@@ -10,7 +10,7 @@ constexpr std::uint64_t farewell_id = ~std::uint64_t{0};
 
 enum class Phase { warming, measuring, over };
 
-struct Board {
+struct TripBoard {
   std::atomic<Phase> phase;
   alignas(128) Histogram latency;
 };
@@ -25,7 +25,7 @@ Clock::duration clock_cost() {
   return costs->quantile(0.5);
 }
 
-void ask(Sender& out, Receiver& in, std::size_t bytes, Board& board) {
+void ask(Sender& out, Receiver& in, std::size_t bytes, TripBoard& board) {
   const Clock::duration overhead = clock_cost();
   for (std::uint64_t id = 1; board.phase != Phase::over; ++id) {
     const Clock::time_point start = Clock::now();
@@ -54,7 +54,7 @@ Metrics run(const RoundTrip& trip, const PeerFactory& make_peer, Seconds time) {
   const Setup setup{.bytes = trip.bytes, .spin = trip.spin};
   const std::unique_ptr<Peer> there = make_peer(setup);
   const std::unique_ptr<Peer> back = make_peer(setup);
-  const auto board = make_interprocess<Board>();
+  const auto board = make_interprocess<TripBoard>();
   Crew crew;
   const auto start = [&](std::size_t core, Peer& out, Peer& in, auto play) -> test::Child& {
     return crew.start([&] {

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t message_bytes = 1024;
+constexpr std::size_t probe_bytes = 1024;
 
 enum Role { victim, survivor };
 
@@ -23,7 +23,7 @@ using Acknowledged = std::array<Ledger, 2>;
 
 void send_one(Producer& producer, Role role, Acknowledged& sent) {
   std::this_thread::sleep_for(1ms);
-  std::string body(message_bytes, '\0');
+  std::string body(probe_bytes, '\0');
   const std::uint64_t id = id_of(role, sent[role].count());
   compose(body, id);
   producer.send(body);
@@ -42,7 +42,7 @@ void expect_all(const Queue& queue, const Acknowledged& sent) {
   Consumer consumer = queue.consumer("bench");
   Ledger received;
   while (const std::optional<Message> message = consumer.receive(0s)) {
-    const std::uint64_t id = verify(message->body(), message_bytes);
+    const std::uint64_t id = verify(message->body(), probe_bytes);
     if (id != cut_short) received.add(id);
   }
   reconcile(sent, {&received, 1});

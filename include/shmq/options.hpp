@@ -46,8 +46,9 @@ struct QueueOptions {
   std::optional<Duration> tombstone_age{};  ///< 24 h. How long compaction keeps a tombstone.
 
   /// The rest apply to this Queue object alone and are not stored.
-  std::optional<IoEngine> io_engine{};  ///< io_uring.
-  std::optional<bool> direct_io{};      ///< true, where the file system offers O_DIRECT.
+  /// io_uring for the persister's thread, and pwrite for a sender that writes its own message.
+  std::optional<IoEngine> io_engine{};
+  std::optional<bool> direct_io{};  ///< true, where the file system offers O_DIRECT.
   Duration lock_timeout{std::chrono::seconds(10)};   ///< Waiting for another process's recovery.
   Duration close_timeout{std::chrono::seconds(10)};  ///< Waiting for the last flush.
 };

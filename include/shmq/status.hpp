@@ -104,7 +104,7 @@ struct ProcessStatus {
 struct PersisterStatus {
   std::uint32_t process{};  ///< A ProcessStatus::id, or 0 if nobody runs it.
   std::uint32_t epoch{};
-  std::optional<IoEngine> io_engine{};  ///< Known once it has written.
+  std::optional<IoEngine> io_engine{};  ///< Of its latest write, if it has made one.
   bool direct_io{};
   std::uint64_t syncs{};  ///< Since the segment was made, as are the times.
   Duration sync_time_total{};

@@ -30,7 +30,10 @@ void append(std::vector<Item>& to, std::vector<Item>& from) {
 }  // namespace
 
 std::string Checkpoint::encode() const {
+  std::size_t slots = 0;
+  for (const SavedGroup& group : groups) slots += group.slots.size();
   std::string out;
+  out.reserve(4096 + slots * (sizeof(SavedSlot::Fields) + 4) + ids.size() * sizeof(SavedId));
   wire::put(out, marks);
   put_list(out, groups, [&](const SavedGroup& group) {
     wire::put(out, group.fields, group.name);

@@ -1,7 +1,5 @@
 #include "persist/checkpointer.hpp"
 
-#include <utility>
-
 namespace shmq::persist {
 
 using namespace std::chrono_literals;
@@ -173,7 +171,8 @@ bool Checkpointer::collect_slots(const shm::Group& group, GroupDigest& digest,
   std::uint32_t next = 0;
   const auto empty_until = [&](std::size_t end) {
     for (; next < end; ++next) {
-      if (std::exchange(digest.slots[next], std::nullopt)) {
+      if (digest.slots[next]) {
+        digest.slots[next].reset();
         saved.slots.push_back({{next, log::SavedSlot::empty, 0, 0, 0, 0}, {}});
       }
     }
@@ -191,11 +190,12 @@ bool Checkpointer::collect_slots(const shm::Group& group, GroupDigest& digest,
             word.state() == shm::State::waiting || word.state() == shm::State::blocked;
         const SlotDigest slot{found.offset, waits ? word.time() : 0, word.attempts(),
                               dead ? static_cast<std::uint32_t>(word.generation()) + 1 : 0};
-        if (std::exchange(digest.slots[found.slot], slot) == slot) return;
+        if (digest.slots[found.slot] == slot) return;
+        digest.slots[found.slot] = slot;
         saved.slots.push_back(
             {{found.slot, dead ? log::SavedSlot::dead : log::SavedSlot::unfinished, slot.offset,
               found.key_hash, slot.due > now ? to_wall(slot.due) : 0, slot.attempts},
-             group.reason(found)});
+             dead ? group.reason(found) : std::string()});
       });
   empty_until(digest.slots.size());
   digest.cursor = cursor.value_or(0);

@@ -11,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t max_batch_bytes = 2 << 20;
+constexpr Offset max_senders_awaited = 64;
 /// A passing fault is hidden from the senders by trying this often, in a new file each time.
 constexpr unsigned quiet_attempts = 3;
 
@@ -20,7 +21,7 @@ Committer::Committer(const Site& site, shm::PeerId self, const QueueOptions& opt
     : site_(&site),
       self_(self),
       direct_io_(options.direct_io.value_or(true)),
-      engine_(options.io_engine.value_or(IoEngine::io_uring)),
+      engine_(options.io_engine),
       ring_(site.segment),
       pages_(site.segment),
       ids_(site.segment) {}
@@ -99,16 +100,27 @@ void Committer::drop_file() noexcept {
   spare_bytes_.store(0);
 }
 
-bool Committer::commit() noexcept {
-  return attempt([this] {
-    write_batch();
+bool Committer::commit(Caller caller) noexcept {
+  return attempt([&] {
+    write_batch(caller);
     failures_ = 0;
     if (site_->header().log_error.load() != 0) site_->header().log_error.store(0);
   });
 }
 
-void Committer::write_batch() {
-  const Offset head = ring_.head_from(mark_.offset);
+// The senders that one sync releases tend to send again at once. Without a moment's wait for them,
+// they would settle into two halves that each sit out the other's sync.
+Offset Committer::gather() const {
+  Offset head = ring_.head_from(mark_.offset);
+  while (head > mark_.offset && head < expected_head_ && !expected_by_.passed()) {
+    os::yield();
+    head = ring_.head_from(head);
+  }
+  return head;
+}
+
+void Committer::write_batch(Caller caller) {
+  const Offset head = gather();
   if (head == mark_.offset) return;
   if (open_->appender.size() >= open_->limit && open_->first < mark_.offset) create_file();
 
@@ -125,23 +137,32 @@ void Committer::write_batch() {
            appender.size() < open_->limit);
 
   ids_.catch_up(end, scratch_);
-  sync();
+  sync(caller);
   open_->sealed = false;
+  const os::Nanoseconds sync_time(site_->header().statistics.recent_ns.load());
+  expected_head_ =
+      end - mark_.offset <= max_senders_awaited ? ring_.head_from(end) + (end - mark_.offset) : 0;
+  expected_by_ = os::Deadline(std::min<os::Nanoseconds>(sync_time, 250us));
   if (!site_->header().mark.replace(mark_, {end, mark_.epoch, self_})) return drop_file();
   mark_.offset = end;
   shm::Groups(site_->segment).announce_messages();
 }
 
-void Committer::sync() {
+void Committer::sync(Caller caller) {
   shm::Header& header = site_->header();
   log::Appender& appender = open_->appender;
   const std::uint64_t admitted = header.admitted_bytes.load();
   const std::uint64_t room = std::max(header.allowed_bytes.load(), admitted) - admitted;
   const std::uint64_t left_in_file = std::max(open_->limit, appender.size()) - appender.size();
-  if (!writer_) writer_.emplace(engine_);
+  // io_uring finishes a synced write on a kernel thread. A sender that is waiting anyway does
+  // better without.
+  const IoEngine engine =
+      engine_.value_or(caller == Caller::sender ? IoEngine::pwrite : IoEngine::io_uring);
+  std::optional<os::SyncedWriter>& writer = writers_.at(static_cast<std::size_t>(engine));
+  if (!writer) writer.emplace(engine);
 
   const std::int64_t start_ns = os::monotonic_ns();
-  appender.sync(*writer_, failures_ == 0 ? std::min(room / 2, left_in_file) : 0);
+  appender.sync(*writer, failures_ == 0 ? std::min(room / 2, left_in_file) : 0);
   const std::int64_t took_ns = os::monotonic_ns() - start_ns;
   spare_bytes_.store(appender.spare_bytes());
 
@@ -151,7 +172,7 @@ void Committer::sync() {
   statistics.recent_ns.store(recent_ns - recent_ns / 8 + took_ns / 8);
   statistics.total_ns.add(took_ns);
   statistics.max_ns.raise(took_ns);
-  statistics.used_io_uring.store(writer_->engine() == IoEngine::io_uring ? 1 : 0);
+  statistics.used_io_uring.store(writer->engine() == IoEngine::io_uring ? 1 : 0);
 }
 
 void Committer::seal() noexcept {
@@ -159,7 +180,7 @@ void Committer::seal() noexcept {
     open_->limit = log_file_limit(*site_);
     if (open_->sealed) return;
     open_->appender.add(log::Kind::seal, mark_.offset);
-    sync();
+    sync(Caller::persister);
     open_->sealed = true;
   });
 }

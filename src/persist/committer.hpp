@@ -19,8 +19,10 @@ class Committer {
  public:
   Committer(const Site& site, shm::PeerId self, const QueueOptions& options);
 
+  enum class Caller : std::uint8_t { persister, sender };
+
   /// Writes one batch. Returns false if it could not; a lasting failure is told to the senders.
-  bool commit() noexcept;
+  bool commit(Caller caller) noexcept;
   /// How long to stay away from a failing disk.
   [[nodiscard]] os::Nanoseconds back_off() const { return retry_at_.left(); }
 
@@ -55,22 +57,25 @@ class Committer {
   void create_file();
   bool adopt_file(const log::Span& span, std::uint64_t position, std::uint64_t rewrite_from);
   void drop_file() noexcept;
-  void write_batch();
-  void sync();
+  [[nodiscard]] Offset gather() const;
+  void write_batch(Caller caller);
+  void sync(Caller caller);
   void note_failure(int error_number);
 
   const Site* site_;
   shm::PeerId self_;
   bool direct_io_;
-  IoEngine engine_;
+  std::optional<IoEngine> engine_;
   shm::Ring ring_;
   shm::Pages pages_;
   shm::Ids ids_;
 
   shm::Mark mark_{};
-  std::optional<os::SyncedWriter> writer_;
+  std::array<std::optional<os::SyncedWriter>, 2> writers_;  ///< By IoEngine.
   std::unique_ptr<OpenFile> open_;
   std::string scratch_;
+  Offset expected_head_ = 0;
+  os::Deadline expected_by_{os::Nanoseconds(0)};
   unsigned failures_ = 0;
   os::Deadline retry_at_{os::Nanoseconds(0)};
   os::Atomic<std::uint64_t> spare_bytes_;

@@ -148,7 +148,7 @@ void Persister::weigh_bid() {
 void Persister::commit_once() {
   const auto has_work = [&] { return ring_.head() > ring_.mark(); };
   std::unique_lock lock(commit_mutex_);
-  committer_.commit();
+  committer_.commit(Committer::Caller::persister);
   const os::Nanoseconds back_off = committer_.back_off();
   lock.unlock();
   if (!await_tenure(commit)) return;
@@ -221,7 +221,7 @@ bool Persister::await_synced(Offset end, const os::Deadline& deadline) {
   } else if (deadline.is_endless()) {
     // A write cannot be abandoned, so only a caller without a timeout makes it.
     if (const std::unique_lock lock(commit_mutex_, std::try_to_lock); lock) {
-      while (ring_.mark() < end && committer_.commit()) {
+      while (ring_.mark() < end && committer_.commit(Committer::Caller::sender)) {
       }
     }
   }

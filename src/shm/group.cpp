@@ -159,7 +159,7 @@ std::optional<Group::Redelivery> Group::take_due(PeerId owner, Millis visibility
     const Millis now = time.now();
     const std::optional<std::uint32_t> index = due_.find(now, rover, due_time);
     if (!index) break;
-    const Occupant found = occupant(*index);
+    const Occupant found = occupant(slots_[*index], *index);
     const SlotWord word = found.word;
     if (!is_timed(word) || word.time() > now || clear_if_stale(*index, word)) continue;
     if (!exists()) break;

@@ -158,7 +158,7 @@ class Group {
   void count(Counter counter, std::uint32_t slot) const;
   void reach_reason(std::uint32_t slot, std::size_t size) const;
   void store_reason(std::uint32_t slot, std::string_view reason) const;
-  [[nodiscard]] Occupant occupant(std::uint32_t index) const;
+  static Occupant occupant(const Slot& slot, std::uint32_t index);
   bool move_era(Cursor seen, Offset next) const;
 
   // Order by key, in group_keys.cpp.

@@ -5,8 +5,7 @@
 
 namespace shmq::shm {
 
-Group::Occupant Group::occupant(std::uint32_t index) const {
-  const Slot& slot = slots_[index];
+Group::Occupant Group::occupant(const Slot& slot, std::uint32_t index) {
   while (true) {
     const SlotWord word = slot.word.load();
     if (word.state() == State::free) return {index, word, 0, nowhere, 0};
@@ -20,8 +19,10 @@ std::optional<Offset> Group::survey(const std::function<void(const Occupant&)>& 
   // The cursor comes first: what is claimed during the scan lies at or above it.
   const Cursor seen = cursor();
   if (!exists()) return std::nullopt;
+  const Slot* run = nullptr;
   for (std::uint32_t index = 0, end = slot_count(); index < end; ++index) {
-    Occupant found = occupant(index);
+    if (index % HintTree::fan_out == 0) run = &slots_[index];
+    Occupant found = occupant(run[index % HintTree::fan_out], index);
     if (found.word.state() == State::claiming) {
       const bool named = seen.names_slot() && seen.slot() == index &&
                          seen.generation() == found.word.generation() &&
@@ -51,7 +52,7 @@ std::optional<Offset> Group::survey_in_key_order(
   for (Occupant& one : found) newest_first.emplace_back(one.offset, &one);
   std::sort(newest_first.begin(), newest_first.end(), std::greater());
   for (const auto& [offset, one] : newest_first) {
-    const Occupant now = occupant(one->slot);
+    const Occupant now = occupant(slots_[one->slot], one->slot);
     const bool claiming = now.word.state() == State::claiming;
     if (claiming && now.word.generation() == one->word.generation()) continue;
     one->word = claiming || now.offset != offset ? now.word.as(State::free) : now.word;

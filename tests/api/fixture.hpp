@@ -71,11 +71,13 @@ class EitherTest : public QueueTest, public testing::WithParamInterface<Durabili
   EitherTest() { durability = GetParam(); }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): Suite is a name, not a value.
 #define FOR_EITHER_DURABILITY(Suite)                                  \
   using Suite = EitherTest;                                           \
   INSTANTIATE_TEST_SUITE_P(                                           \
       , Suite, testing::Values(Durability::disk, Durability::memory), \
       [](const auto& tested) { return tested.param == Durability::disk ? "disk" : "memory"; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 inline void send_all(const Queue& queue, const Bodies& bodies) {
   Producer producer = queue.producer();

@@ -26,7 +26,7 @@ std::string nkey(Bytes bytes, const std::array<unsigned char, 32>& key) {
   using Digits = boost::archive::iterators::transform_width<const unsigned char*, 5, 8>;
   std::string text(Digits(bytes.data()), Digits(bytes.data() + bytes.size()));
   for (char& digit : text)
-    digit = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"[static_cast<std::size_t>(digit)];
+    digit = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"[static_cast<unsigned char>(digit)];
   return text;
 }
 

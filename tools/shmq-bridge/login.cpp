@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t max_file_bytes = std::size_t{1} << 20;
 
-void set(natsStatus status) { check(status, "set up the login"); }
+void set_login(natsStatus status) { check(status, "set up the login"); }
 
 [[noreturn]] void refuse_file(const std::string& path, std::string_view cause) {
   throw Refusal(fmt::format("cannot use {}: {}", tools::quote(path), cause));
@@ -94,18 +94,18 @@ void set_credentials(natsOptions* options, const std::string& path) {
   // Never freed: a thread of the client can still call back after its connection is destroyed.
   static auto* const paths = new std::set<std::string>;
   void* closure = const_cast<char*>(paths->insert(path).first->c_str());
-  set(natsOptions_SetUserCredentialsCallbacks(options, give_jwt, closure, sign, closure));
+  set_login(natsOptions_SetUserCredentialsCallbacks(options, give_jwt, closure, sign, closure));
 }
 
 void set_tls(natsOptions* options, const Endpoint& endpoint) {
   if (!endpoint.wants_tls()) return;
-  set(natsOptions_SetSecure(options, true));
+  set_login(natsOptions_SetSecure(options, true));
   if (!endpoint.ca_file.empty()) {
-    set(natsOptions_LoadCATrustedCertificates(options, endpoint.ca_file.c_str()));
+    set_login(natsOptions_LoadCATrustedCertificates(options, endpoint.ca_file.c_str()));
   }
   if (!endpoint.cert_file.empty()) {
-    set(natsOptions_LoadCertificatesChain(options, endpoint.cert_file.c_str(),
-                                          endpoint.key_file.c_str()));
+    set_login(natsOptions_LoadCertificatesChain(options, endpoint.cert_file.c_str(),
+                                                endpoint.key_file.c_str()));
   }
 }
 
@@ -116,11 +116,11 @@ void set_login(natsOptions* options, const Endpoint& endpoint) {
   const std::string& login = endpoint.address.login;
   if (!endpoint.creds_file.empty()) set_credentials(options, endpoint.creds_file);
   if (!endpoint.token_file.empty()) {
-    set(natsOptions_SetToken(options, read_token(endpoint.token_file).c_str()));
+    set_login(natsOptions_SetToken(options, read_token(endpoint.token_file).c_str()));
   } else if (const std::size_t colon = login.find(':'); colon != std::string::npos) {
-    set(natsOptions_SetUserInfo(options, login.substr(0, colon).c_str(), &login[colon + 1]));
+    set_login(natsOptions_SetUserInfo(options, login.substr(0, colon).c_str(), &login[colon + 1]));
   } else if (const std::string& token = login.empty() ? endpoint.token : login; !token.empty()) {
-    set(natsOptions_SetToken(options, token.c_str()));
+    set_login(natsOptions_SetToken(options, token.c_str()));
   }
 }
 

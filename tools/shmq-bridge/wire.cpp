@@ -23,12 +23,12 @@ constexpr char binary_key_header[] = "Shmq-Key-Base64";
 constexpr char list_header[] = "Shmq-Headers";
 constexpr char tombstone_header[] = "Shmq-Tombstone";
 constexpr std::string_view id_prefix = "shmq/";
-constexpr auto npos = std::string_view::npos;
 
 // Clients trim spaces and misread an empty value. The server finds its own headers by searching
 // all the text, so "Nats-Msg-Id" in a value would turn deduplication off.
 bool is_plain_value(std::string_view text) {
-  return !text.empty() && text.front() != ' ' && text.back() != ' ' && text.find("Nats-") == npos &&
+  return !text.empty() && text.front() != ' ' && text.back() != ' ' &&
+         text.find("Nats-") == std::string_view::npos &&
          std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
 }
 
@@ -39,7 +39,8 @@ bool is_plain_name(std::string_view name) {
   };
   if (name.empty() || !std::all_of(name.begin(), name.end(), fits)) return false;
   const std::string word = tools::normalized(name);
-  return word.find("nats-") == npos && !word.starts_with("shmq-") && word != "status";
+  return word.find("nats-") == std::string_view::npos && !word.starts_with("shmq-") &&
+         word != "status";
 }
 
 std::optional<std::string> from_base64(std::string_view text) {
@@ -106,7 +107,7 @@ class Fields {
 std::optional<std::pair<std::string, std::string>> read_listed(std::string_view entry,
                                                                Fields& fields) {
   const std::size_t colon = entry.find(':');
-  if (colon == npos) {
+  if (colon == std::string_view::npos) {
     const std::optional value = fields.take(entry);
     if (!value) return std::nullopt;
     return std::pair<std::string, std::string>(entry, *value);
