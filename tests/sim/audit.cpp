@@ -54,6 +54,13 @@ void check_replay(World& world, const Queue& queue) {
 
   std::map<std::string, Offset> latest;
   for (const auto& [offset, entry] : world.ledger.entries()) latest[entry.letter->key] = offset;
+  // A tombstone may be anywhere if its sender was never told the offset.
+  for (const Letter& letter : world.ledger.letters()) {
+    const bool is_placed = letter.offset && letter.sends == 1;
+    if (letter.tombstone && letter.sends > 0 && !is_placed && !replayed.contains(letter.key)) {
+      latest.erase(letter.key);
+    }
+  }
   for (const auto& [key, offset] : latest) {
     const bool may_be_gone =
         offset < world.ledger.purged_at_most || world.ledger.entries().at(offset).letter->tombstone;

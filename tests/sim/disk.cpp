@@ -70,6 +70,10 @@ void Inode::write_back_size() {
   durable_.resize(std::min(durable_.size(), size_));
 }
 
+void Inode::commit_truncation() {
+  if (size_ < durable_size_) write_back_size();
+}
+
 void Inode::sync(std::size_t from, std::size_t end) {
   write_back_size();
   auto sector = dirty_sectors_.lower_bound(from / sector_bytes);
@@ -119,6 +123,29 @@ void Folder::lose_power(Random& random) {
   for (const auto& [name, inode] : names_) {
     if (++inode->links == 1) inode->lose_power(random);
     trace("  {} survives with {} bytes", name, inode->size());
+  }
+}
+
+std::set<Inode*> Folder::possible_files() const {
+  std::set<Inode*> files;
+  const auto add = [&](const Names& entries) {
+    for (const auto& [name, inode] : entries) files.insert(inode.get());
+  };
+  add(durable_);
+  std::ranges::for_each(unsynced_, add);
+  files.erase(nullptr);
+  return files;
+}
+
+void Disk::reclaim(std::uint64_t bytes) {
+  for (const auto& [path, folder] : folders) {
+    for (const Inode* file : folder->possible_files())
+      bytes += wire::round_up(file->extent(), 4096);
+  }
+  if (bytes + foreign_bytes <= capacity) return;
+  for (const auto& [path, folder] : folders) {
+    folder->sync();
+    for (Inode* file : folder->possible_files()) file->commit_truncation();
   }
 }
 

@@ -31,6 +31,10 @@ class Inode {
   void write(std::size_t position, std::string_view bytes);
   void resize(std::size_t size);
 
+  /// The most that it can take up after a power cut.
+  [[nodiscard]] std::size_t extent() const { return std::max(size_, durable_size_); }
+  void commit_truncation();
+
   void sync(std::size_t from, std::size_t end);
   /// Some dirty sectors reach the disk, and all of them are called clean.
   void fail_sync(Random& random);
@@ -69,6 +73,8 @@ class Folder {
   void change(const Names& entries);
   void sync();
   void lose_power(Random& random);
+  /// Every file that a power cut can leave here.
+  [[nodiscard]] std::set<Inode*> possible_files() const;
 
   const bool in_memory;
   bool removed = false;
@@ -84,6 +90,9 @@ struct Disk {
   static constexpr const char* memory_path = "/dev/shm";
 
   [[nodiscard]] std::uint64_t free_bytes() const;
+  /// Freed blocks are used again only once the freeing is durable. Like ext4, this commits it if
+  /// `bytes` more are not to be had otherwise.
+  void reclaim(std::uint64_t bytes);
   void drop_segments();
   void lose_power(Random& random);
 

@@ -130,13 +130,13 @@ void GroupModel::check_against(const Handout& earlier, const Handout& handout) c
 void GroupModel::check_order(const Handout& handout, const std::string& key) const {
   // A retried dead letter has lost its place in line.
   if (retries_ != 0 && may_be_dead(handout.offset)) return;
-  const Offset from = std::max(owed_from_, ledger_->purged_at_most);
+
   const auto& entries = ledger_->entries();
-  for (auto entry = entries.lower_bound(from);
+  for (auto entry = entries.lower_bound(owed_from_);
        entry != entries.end() && entry->first < handout.offset; ++entry) {
-    require(
-        entry->second.letter->key != key || may_be_acked(entry->first) || may_be_dead(entry->first),
-        "order: offset {} came before {} was finished", handout.offset, entry->first);
+    require(entry->second.letter->key != key || ledger_->may_be_dropped(entry->first) ||
+                may_be_acked(entry->first) || may_be_dead(entry->first),
+            "order: offset {} came before {} was finished", handout.offset, entry->first);
   }
 }
 

@@ -53,16 +53,19 @@ void await_sync() {
   if (disk().on_sync) disk().on_sync();
 }
 
-/// The size that a file can grow to.
-std::uint64_t room_for(const Inode& inode) {
-  return inode.memory() != nullptr ? unlimited
-                                   : wire::round_up(inode.size(), 4096) + disk().free_bytes();
+/// The size that a file can grow to, when it is about to reach `end`.
+std::uint64_t room_for(const Inode& inode, std::uint64_t end) {
+  if (inode.memory() != nullptr) return unlimited;
+  const std::uint64_t held = wire::round_up(inode.size(), 4096);
+  if (end > held) disk().reclaim(wire::round_up(end - held, 4096));
+  return held + disk().free_bytes();
 }
 
 /// Returns an errno value, or 0. A write that fails may still have changed a leading part.
 int write_bytes(Inode& inode, std::uint64_t position, std::string_view bytes) {
   ++disk().writes;
-  const std::uint64_t room = std::max(room_for(inode), position) - position;
+  const std::uint64_t room =
+      std::max(room_for(inode, position + bytes.size()), position) - position;
   const bool fails = disk_fails();
   const std::uint64_t end = fails ? (position + chance().below(bytes.size() + 1)) / 512 * 512 : 0;
   const std::size_t size = fails ? std::max(end, position) - position : bytes.size();
@@ -115,7 +118,7 @@ void File::sync() const {
 void File::allocate(std::uint64_t position, std::uint64_t size) const {
   enter_kernel();
   Inode& inode = inode_of(*this);
-  if (position + size > room_for(inode)) fail_io(ENOSPC, "make room in", name_);
+  if (position + size > room_for(inode, position + size)) fail_io(ENOSPC, "make room in", name_);
   inode.resize(std::max(inode.size(), position + size));
 }
 

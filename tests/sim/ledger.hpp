@@ -50,6 +50,7 @@ class Ledger {
   void lose_segment();
 
   [[nodiscard]] const std::map<Offset, Entry>& entries() const { return entries_; }
+  [[nodiscard]] const std::deque<Letter>& letters() const { return letters_; }
   [[nodiscard]] Offset durable_end() const { return durable_end_; }
 
   /// Whether the user has asked for something that can take an unfinished message away.

@@ -71,6 +71,20 @@ TEST(Storm, Compaction) {
   });
 }
 
+TEST(Storm, EverythingAtOnce) {
+  for_each_seed(20, [] {
+    QueueOptions options = chance().one_in(2) ? any_window() : small_log();
+    if (chance().one_in(4)) options.drop_unfinished = true;
+    Habits habits = any_habits();
+    habits.longest_burst = chance().spread(4, 100);
+    weather({.options = options,
+             .habits = habits,
+             .administered = true,
+             .disk_fails = true,
+             .disk_fills = true});
+  });
+}
+
 TEST(Storm, MemoryQueue) {
   for_each_seed(20, [] {
     QueueOptions options = any_window();
