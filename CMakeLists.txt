@@ -9,6 +9,7 @@ option(SHMQ_BUILD_TOOLS "Build shmq and shmq-inspect" ${PROJECT_IS_TOP_LEVEL})
 option(SHMQ_BUILD_PYTHON "Build the Python module" ${PROJECT_IS_TOP_LEVEL})
 option(SHMQ_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SHMQ_BUILD_BENCH "Build the benchmark" OFF)
+option(SHMQ_BUILD_FUZZERS "Build the fuzzers, with clang" OFF)
 option(SHMQ_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -52,4 +53,9 @@ endif()
 
 if(SHMQ_BUILD_BENCH)
   add_subdirectory(bench)
+endif()
+
+if(SHMQ_BUILD_FUZZERS)
+  enable_testing()
+  add_subdirectory(tests/fuzz)
 endif()

@@ -13,7 +13,8 @@ set(fast_path_sources
     wire/message.cpp
     shm/group.cpp shm/group_keys.cpp shm/group_survey.cpp shm/group_upkeep.cpp shm/groups.cpp
     shm/ids.cpp shm/pages.cpp shm/sweep.cpp
-    api/consumer.cpp api/message.cpp api/producer.cpp api/receiver.cpp api/sender.cpp)
+    api/consumer.cpp api/lease.cpp api/message.cpp api/producer.cpp api/receiver.cpp api/sender.cpp
+    api/sender_options.cpp api/sender_syncs.cpp)
 set(log_sources
     log/appender.cpp log/catalog.cpp log/checkpoint.cpp log/config.cpp log/reader.cpp
     log/scanner.cpp log/state_file.cpp log/store.cpp log/tail.cpp log/verify.cpp)

@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# GCC 12 sees an overlap that is not there in `"a" + std::to_string(n)` (its bug 105651).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
 add_subdirectory(support)
 
 # shmq_add_test(NAME SOURCES... [LIBRARIES ...]): a GoogleTest program, labelled NAME in CTest.
@@ -18,12 +21,11 @@ shmq_add_test(facade worker/worker_test.cpp c/c_api_test.cpp LIBRARIES shmq::shm
 if(SHMQ_BUILD_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(faults)
+  add_subdirectory(fixtures)
 endif()
 add_subdirectory(api)
 add_subdirectory(bridge)
 add_subdirectory(outbox)
-
-
-include(Pytest.cmake)
 add_subdirectory(sim)
 add_subdirectory(spin)
+include(Pytest.cmake)

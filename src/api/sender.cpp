@@ -16,15 +16,6 @@ constexpr std::size_t envelope_size = sizeof(wire::Envelope);
        "catch up, or raise the timeout");
 }
 
-[[noreturn]] void rethrow_maybe_sent(const Error& error) {
-  throw Error(error.code(), error.what(), true);
-}
-
-void check_limit(std::string_view what, std::size_t size, std::size_t limit) {
-  if (size > limit)
-    fail(Errc::too_large, "{} is {}, and the limit is {}; send less", what, size, limit);
-}
-
 /// Runs a clean-up at the end of its scope, unless it is dismissed.
 template <class Undo>
 class Rollback {
@@ -44,19 +35,6 @@ class Rollback {
 
 }  // namespace
 
-Lease::Lease(std::shared_ptr<Core> core, std::size_t size, std::optional<shm::Pages::Room> room)
-    : core_(std::move(core)),
-      size_(size),
-      room_(room),
-      room_bytes_(envelope_size + size),
-      private_bytes_(room ? nullptr : std::make_unique_for_overwrite<char[]>(size)),
-      data_(room ? shm::Pages(core_->site().segment).address(room->location) + envelope_size
-                 : private_bytes_.get()) {}
-
-Lease::~Lease() {
-  if (room_ && !core_->is_inherited()) shm::Pages(core_->site().segment).abandon(*room_);
-}
-
 Sender::Sender(std::shared_ptr<Core> core, std::string name)
     : core_(std::move(core)),
       segment_(&core_->site().segment),
@@ -68,60 +46,6 @@ Sender::Sender(std::shared_ptr<Core> core, std::string name)
       name_(std::move(name)),
       known_head_(ring_.mark()) {
   if (!name_.empty()) ids_.add_producer(self_, name_);
-}
-
-void Sender::check_size(std::size_t size) const {
-  const std::uint64_t limit = header_->tunables.max_message_bytes.load();
-  if (size > limit) {
-    fail(Errc::too_large,
-         "the message is too large: {} bytes, and the limit is {}; send less, or raise "
-         "max_message_bytes",
-         size, limit);
-  }
-}
-
-bool Sender::is_plain(const SendOptions& options) const {
-  return options.key.empty() && options.dedup_id.empty() && options.delay <= 0s &&
-         options.headers.empty() && !options.sequence && !options.tombstone && name_.empty();
-}
-
-void Sender::check(std::string_view body, const SendOptions& options) const {
-  check_size(body.size());
-  if (!is_plain(options)) check_options(options);
-}
-
-void Sender::check_options(const SendOptions& options) const {
-  check_limit("the size of the key", options.key.size(), limits::key_bytes);
-  check_limit("the size of the dedup id", options.dedup_id.size(), limits::dedup_id_bytes);
-  check_limit("the number of headers", options.headers.size(), limits::headers);
-  std::size_t header_bytes = 0;
-  for (const Header& header : options.headers)
-    header_bytes += header.name.size() + header.value.size();
-  check_limit("the size of the headers", header_bytes, limits::header_bytes);
-  if (options.sequence.has_value() == name_.empty()) {
-    fail(Errc::invalid, "a sequence and a named producer go together; give both or neither");
-  }
-  if (options.tombstone && options.key.empty()) {
-    fail(Errc::invalid, "a tombstone has no key; give the key that it is to delete");
-  }
-}
-
-const wire::Extras* Sender::encode(const SendOptions& options) {
-  headers_.clear();
-  for (const Header& header : options.headers) wire::put(headers_, header.name, header.value);
-  const shm::Millis delay = shm::to_millis(options.delay);
-  const wire::Extras& extras = parsed_extras_ = {options.key,
-                                                 options.dedup_id,
-                                                 headers_,
-                                                 name_,
-                                                 options.sequence.value_or(0),
-                                                 delay,
-                                                 delay != 0 ? segment_->time().after(delay) : 0,
-                                                 options.tombstone};
-  wire::encode(extras, extras_);
-  if (delay != 0) header_->delays_until.raise(extras.due_ms);
-  if (extras.has_identity() && header_->ids_used.load() == 0) header_->ids_used.store(1);
-  return extras.has_identity() ? &extras : nullptr;
 }
 
 void Sender::check_log() const {
@@ -166,7 +90,7 @@ auto Sender::await_room(const os::Deadline& deadline, Attempt attempt) -> declty
     // Busy consumers make room during a short nap, without paying for a wake.
     const bool to_be_woken = durable || round >= 3;
     const std::uint32_t ticket = to_be_woken ? progress.arm() : 0;
-    durable ? header_->published.ring() : shm::sweep(*segment_);
+    durable ? header_->published.ring() : shm::sweep(*segment_, pins_, scratch_);
     if (auto done = attempt(); done || deadline.passed()) return done;
     core_->site().check_not_removed();
     check_log();
@@ -329,48 +253,6 @@ std::unique_ptr<Lease> Sender::loan(std::size_t size, Duration timeout) {
   if (!lease) lease = await_room(os::Deadline(timeout), attempt);
   if (!lease) fail_no_room();
   return lease;
-}
-
-void Sender::flush(Offset end, const os::Deadline& deadline) {
-  try {
-    if (!core_->persister().await_synced(end, deadline)) {
-      fail(Errc::timed_out,
-           "the message did not reach the disk in time, and still may; resend with a dedup_id, or "
-           "raise the timeout");
-    }
-  } catch (const Error& error) {
-    rethrow_maybe_sent(error);
-  }
-}
-
-Offset Sender::poll_synced() {
-  if (watcher_) watcher_->clear();
-  const int error_number = header_->log_error.load();
-  const Offset synced = ring_.visible_end();
-  reported_.store(synced);
-  if (synced >= sent_end()) return synced;
-  if (watcher_) watcher_->arm();
-  if (error_number != 0) rethrow_maybe_sent(system_fault(error_number, "write its log"));
-  return synced;
-}
-
-int Sender::fd() {
-  if (watcher_) return watcher_->fd();
-  os::Bell& bell = header_->visible;
-  watcher_ = std::make_unique<Watcher>(bell, [this, &bell](const Watcher::Stop& stop) {
-    const auto has_news = [&] {
-      const Offset reported = reported_.load();
-      return stop.load() != 0 || header_->removed.load() != 0 ||
-             (reported < sent_end() && ring_.visible_end() > reported);
-    };
-    // Neither room nor a failing disk is worth a wake of its own, so those are looked at in turns.
-    while (!bell.await(os::Deadline(wants_room_.load() != 0 ? 1ms : 250ms), has_news) &&
-           wants_room_.load() == 0 && header_->log_error.load() == 0) {
-    }
-    wants_room_.store(0);
-  });
-  if (reported_.load() < sent_end() || wants_room_.load() != 0) watcher_->arm();
-  return watcher_->fd();
 }
 
 std::optional<std::uint64_t> Sender::last_sequence() {

@@ -1,33 +1,10 @@
 #pragma once
 
-#include "api/core.hpp"
+#include "api/lease.hpp"
 #include "api/watcher.hpp"
 #include "shm/ids.hpp"
 
 namespace shmq::api {
-
-/// The body of a Loan: pages in one piece, or private memory if it is small or stragglers leave no
-/// such piece.
-class Lease {
- public:
-  Lease(std::shared_ptr<Core> core, std::size_t size, std::optional<shm::Pages::Room> room);
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-  ~Lease();
-
-  [[nodiscard]] char* data() const { return core_->is_inherited() ? nullptr : data_; }
-  [[nodiscard]] std::size_t size() const { return size_; }
-
- private:
-  friend class Sender;
-
-  std::shared_ptr<Core> core_;
-  std::size_t size_;
-  std::optional<shm::Pages::Room> room_;
-  std::size_t room_bytes_;
-  std::unique_ptr<char[]> private_bytes_;
-  char* data_;
-};
 
 /// The body of a Producer.
 class Sender {
@@ -67,6 +44,7 @@ class Sender {
     bool is_new;
   };
 
+  [[noreturn]] static void rethrow_maybe_sent(const Error& error);
   void check_log() const;
   void check_size(std::size_t size) const;
   [[gnu::noinline]] void check_options(const SendOptions& options) const;
@@ -103,6 +81,7 @@ class Sender {
   wire::Extras parsed_extras_;
   std::string extras_;
   std::string scratch_;
+  shm::Pages::Pins pins_;
 
   // The watcher's thread reads these.
   os::Atomic<Offset> sent_end_;

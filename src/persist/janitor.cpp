@@ -165,10 +165,18 @@ void Janitor::retire_files(const Needs& needs, std::uint64_t room_wanted) {
     }
     site_->header().trimmed_below.raise(file.span.end);
     if (limited) history -= file.bytes;
-    room += file.bytes;
+    if (room < room_wanted) room = room_after_freeing(room, file.bytes);
     dropped_unfinished = dropped_unfinished || !finished;
   }
   if (dropped_unfinished) drop_slots_of_gone_messages();
+}
+
+/// A disk that others have filled is short by more than `room` shows, so it has to be asked again.
+std::uint64_t Janitor::room_after_freeing(std::uint64_t room, std::uint64_t bytes) {
+  // A journalling file system counts blocks as free only after a commit.
+  site_->store.directory().sync();
+  log_bytes_ -= bytes;
+  return std::min(room + bytes, log_room(*site_, log_bytes_));
 }
 
 void Janitor::drop_slots_of_gone_messages() const {

@@ -53,6 +53,7 @@ class Janitor {
   [[nodiscard]] bool is_current_file_old();
   [[nodiscard]] bool ids_are_saved(Offset end) const;
   void retire_files(const Needs& needs, std::uint64_t room_wanted);
+  std::uint64_t room_after_freeing(std::uint64_t room, std::uint64_t bytes);
   void compact_files(const Needs& needs, bool eager);
   void drop_slots_of_gone_messages() const;
 

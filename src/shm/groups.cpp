@@ -69,9 +69,12 @@ void Groups::announce_change() const {
 Offset Groups::survey(Offset end, const std::function<void(const Group::Occupant&)>& visit) const {
   const Header& header = segment_->header();
   std::optional<Offset> needed_from;
-  for (const Listed& entry : list(Kind::group)) {
+  for (std::uint32_t index = 0; index < names_.end(); ++index) {
+    const std::optional<Named> entry = names_.find_at(index, static_cast<char>(Kind::group));
+    if (!entry) continue;
+    const Group group(*segment_, *entry);
     std::optional<Offset> cursor;
-    while (!cursor && entry.group.exists()) cursor = entry.group.survey(visit);
+    while (!cursor && group.exists()) cursor = group.survey(visit);
     if (cursor) needed_from = std::min(*cursor, needed_from.value_or(end));
   }
   return std::min(end, std::max(needed_from.value_or(header.unclaimed_from.load()),

@@ -36,6 +36,15 @@ std::optional<Named> Names::find(std::string_view name) const {
   return std::nullopt;
 }
 
+std::optional<Named> Names::find_at(std::uint32_t index, char initial) const {
+  const std::uint64_t word = at(index).word.load();
+  if (unpack(word).phase != live || static_cast<char>(at(index).text[0].load()) != initial ||
+      at(index).word.load() != word) {
+    return std::nullopt;
+  }
+  return Named{index, word};
+}
+
 std::vector<std::pair<Named, std::string>> Names::list() const {
   std::vector<std::pair<Named, std::string>> found;
   for (std::uint32_t index = 0; index < end(); ++index) {

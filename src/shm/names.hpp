@@ -38,6 +38,8 @@ class Names {
   [[nodiscard]] std::uint32_t end() const { return std::min(used_->load(), capacity_); }
 
   [[nodiscard]] std::optional<Named> find(std::string_view name) const;
+  /// The entry at `index`, if it has a name that starts with `initial`. Allocates nothing.
+  [[nodiscard]] std::optional<Named> find_at(std::uint32_t index, char initial) const;
   [[nodiscard]] std::vector<std::pair<Named, std::string>> list() const;
 
   struct Added {

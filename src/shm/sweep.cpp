@@ -14,14 +14,13 @@ Offset find_pins(const Segment& segment, Offset head, Pages::Pins& pins) {
 
 }  // namespace
 
-void sweep(const Segment& segment) {
+void sweep(const Segment& segment, Pages::Pins& pins, std::string& scratch) {
   Wide<Mark>& shared_mark = segment.header().mark;
   const Mark mark = shared_mark.load();
   const Offset head = Ring(segment).head();
-  Pages::Pins pins(segment.geometry().page_count);
+  pins.assign(segment.geometry().page_count, false);
   const Offset limit = std::max(mark.offset, find_pins(segment, head, pins));
 
-  std::string scratch;
   Ids(segment).catch_up(limit, scratch);
   if (shared_mark.replace(mark, {limit, mark.epoch, mark.persister})) {
     Pages(segment).free_unpinned(limit, pins);

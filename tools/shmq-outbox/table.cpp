@@ -27,13 +27,6 @@ constexpr char create_claims[] = R"(CREATE TABLE IF NOT EXISTS shmq_outbox_claim
   end_sequence INTEGER NOT NULL DEFAULT 1,
   marks BLOB NOT NULL DEFAULT x''))";
 
-/// Stored as it is in memory.
-struct Mark {
-  std::int64_t id;
-  std::uint64_t digest;
-};
-static_assert(sizeof(Mark) == 16);
-
 std::uint64_t digest(std::string_view first, std::string_view second) {
   return XXH3_64bits_withSeed(first.data(), first.size(),
                               XXH3_64bits(second.data(), second.size()));
@@ -66,7 +59,15 @@ bool check_columns(const sqlite::Database& database, const std::string& name) {
 
 }  // namespace
 
+/// Stored as it is in memory.
+struct Table::Mark {
+  std::int64_t id;
+  std::uint64_t digest;
+};
+
 struct Table::Claim {
+  static_assert(sizeof(Mark) == 16);
+
   std::string salt;  ///< Tells this table from every other, also in a database remade.
   std::string producer;
   std::uint64_t end_sequence;

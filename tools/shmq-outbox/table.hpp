@@ -59,6 +59,7 @@ class Table {
   [[nodiscard]] std::chrono::nanoseconds lock_time() const { return lock_time_; }
 
  private:
+  struct Mark;
   struct Claim;
 
   [[nodiscard]] Claim load_claim() const;
