@@ -112,6 +112,29 @@ TEST_F(Login, ByClientCertificateOverTls) {
   EXPECT_TRUE(round_trip(options));
 }
 
+TEST_F(Login, ReadsRenewedCertificatesWhenItReconnects) {
+  certify("server", "IP:127.0.0.1");
+  serve_tls("");
+  source.create_group("bridge", {.ordered = true});
+  Child pusher(push({"--tls-ca", scratch / "server.crt"}));
+  ASSERT_TRUE(source.wait_acked("bridge", source.producer().send("old"), std::chrono::minutes(1)));
+
+  server->kill();
+  certify("server", "IP:127.0.0.1");
+  server->start();
+  EXPECT_TRUE(source.wait_acked("bridge", source.producer().send("new"), std::chrono::minutes(1)))
+      << pusher.err();
+}
+
+TEST_F(Login, AUsageErrorRepeatsNoSecret) {
+  serve("");
+  for (const Words& stray : {Words{"--token", "s3cret"}, Words{"nats://shop:s3cret@host"}}) {
+    const Outcome outcome = run(push(stray));
+    EXPECT_EQ(outcome.exit_code, 2);
+    EXPECT_FALSE(contains(outcome.err, "s3cret"));
+  }
+}
+
 TEST_F(Login, RefusesACertificateForAnotherHost) {
   certify("server", "DNS:elsewhere.invalid");
   serve_tls("");

@@ -92,6 +92,13 @@ TEST_F(Pull, TakesWhatAPlainClientPublished) {
   EXPECT_EQ(first.value().headers(), (std::vector<Header>{{"a", "1"}, {"b", "2"}}));
 }
 
+TEST_F(Pull, TakesMessagesThatLookLikeTheServersNotices) {
+  const Queue target = open("target");
+  for (const char* status : {"503", "404", "408", "100"}) client.publish("", {{"Status", status}});
+  ASSERT_TRUE(succeeds(pull({"--until-empty"})));
+  EXPECT_EQ(bodies_in(target), Words(4));
+}
+
 TEST_F(Pull, CreatesItsQueueAndItsStream) {
   ASSERT_EQ(js_DeleteStream(client.connection().jetstream(), "S", nullptr, nullptr), NATS_OK);
   EXPECT_TRUE(fails(pull({"--until-empty"}), "has 1 replica", 0));
@@ -167,6 +174,41 @@ TEST_F(Pull, TakesABacklogWhoseDeliveriesComeLaterThanTheirRequestsEnd) {
       90s));
   EXPECT_EQ(puller.wait(), 0) << puller.err();
   EXPECT_EQ(by_key(bodies_in(target)), by_key(sent));
+}
+
+TEST_F(Pull, FetchesAllThatHasArrivedBeforeItAsksForMore) {
+  constexpr std::size_t batch = bridge::Subscription::max_batch;
+  send_keyed(open("source"), 3 * batch, 3 * batch);
+  ASSERT_TRUE(succeeds(push({"--until-empty"})));
+  create_consumer(1h);
+  bridge::Subscription consumer = subscribe();
+  std::size_t fetched = 0;
+  ASSERT_TRUE(eventually([&] { return (fetched += consumer.fetch(batch, 25ms).size()) >= batch; }));
+  std::this_thread::sleep_for(100ms);  // What it asked for ahead has come, and its request is over.
+  for (int probes = 0; fetched < consumer.progress().delivered; ++probes) {
+    ASSERT_LT(probes, 100);
+    fetched += consumer.fetch(1, 25ms).size();
+  }
+}
+
+TEST_F(Pull, RefusesAConsumerThatIsAheadOfItsStream) {
+  const Queue target = open("target");
+  publish(3);
+  const auto messages = scratch / "nats/store/jetstream/$G/streams/S/msgs";
+  server.process().signal(SIGINT);
+  server.process().wait();
+  std::filesystem::copy(messages, scratch / "earlier");
+  server.start();
+  ASSERT_EQ(client.size(), 3);
+  publish(3);
+  ASSERT_TRUE(succeeds(pull({"--until-empty"})));
+
+  server.process().signal(SIGINT);
+  server.process().wait();
+  std::filesystem::remove_all(messages);
+  std::filesystem::rename(scratch / "earlier", messages);
+  server.start();
+  EXPECT_TRUE(fails(pull({"--until-empty"}), "has gone back to 3; name a new --consumer"));
 }
 
 TEST_F(Pull, StoresNothingTwiceWhenTheAcksAreLost) {

@@ -141,6 +141,20 @@ TEST_F(Push, MakesDeadLettersOfWhatCanNeverFit) {
     EXPECT_TRUE(contains(letter.reason, causes.at(letter.offset)));
 }
 
+TEST_F(Push, CountsHeadersAgainstAStreamsSizeAndSeesItRaised) {
+  client.create_stream([](jsStreamConfig& stream) {
+    stream.MaxBytes = 10'000;
+    stream.Discard = js_DiscardNew;
+  });
+  Child pusher(push());
+  const std::string body(9990, 'x');
+  source->producer().send(body);
+  ASSERT_TRUE(says(pusher, "max_bytes is 10000 bytes"));
+
+  client.update_stream([](jsStreamConfig& stream) { stream.MaxBytes = 20'000; });
+  EXPECT_TRUE(source->wait_acked("bridge", source->producer().send(body), 30s));
+}
+
 TEST_F(Push, WaitsOutAFullStreamWithoutDeadLetters) {
   source->create_group("bridge", {.max_attempts = 1});
   client.create_stream([](jsStreamConfig& stream) {

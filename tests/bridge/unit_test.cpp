@@ -51,7 +51,7 @@ class Sequencing : public testing::Test {
     return deliver({});
   }
 
-  Sequencer sequencer{{.ack_floor = 10, .delivered = 12}};
+  Sequencer sequencer{{.ack_floor = 10, .delivered = 12}, true};
   Sequencer::Clock::time_point now = Sequencer::Clock::now();
 };
 
@@ -74,6 +74,13 @@ TEST_F(Sequencing, HoldsNothingWhileAnotherHostIsSeenToAck) {
   EXPECT_EQ(deliver({20}), Sequences{});
 }
 
+TEST_F(Sequencing, WaitsForAnotherPullerOfTheSameQueue) {
+  sequencer = Sequencer({.ack_floor = 10, .delivered = 10}, false);
+  deliver({14, 16});
+  EXPECT_EQ(observe({.ack_floor = 13, .delivered = 16, .unacked = 3}), Sequences{14});
+  EXPECT_EQ(observe({.ack_floor = 14, .delivered = 17, .unacked = 3}), Sequences{});
+}
+
 TEST_F(Sequencing, GivesUpOnAGapAfterSeveralAckWaitsOfWatching) {
   deliver({20});
   now += 1h;
@@ -89,7 +96,7 @@ TEST_F(Sequencing, RestoresTheOrderWhateverIsLostOrDeleted) {
     Sequences stream(60);
     std::iota(stream.begin(), stream.end(), 1);
     std::erase_if(stream, [&](std::uint64_t) { return random() % 6 == 0; });
-    sequencer = Sequencer({});
+    sequencer = Sequencer({}, true);
     Progress server;
     std::set<std::uint64_t> unacked;
     Sequences stored;

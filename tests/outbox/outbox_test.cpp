@@ -210,6 +210,18 @@ TEST_F(Outbox, ATableRemadeUnderAnOpenClaimLosesNoRow) {
   EXPECT_TRUE(relayed() == written);
 }
 
+TEST_F(Outbox, AClaimOnRowsThatAreGoneDoesNotSwallowTheirLikes) {
+  kill_in_mid_batch();
+  Words expected = relayed();
+  application->execute("DROP TABLE outbox;"s + schema);
+  drain();
+  written.clear();
+  insert(100, 4000);
+  drain();
+  expected.insert(expected.end(), written.begin(), written.end());
+  EXPECT_TRUE(relayed() == expected);
+}
+
 TEST_F(Outbox, RowsChangedUnderAnOpenClaimAreNewRows) {
   kill_in_mid_batch();
   application->execute(

@@ -67,7 +67,7 @@ void refuse_missing_values(const std::vector<std::string>& words) {
   }
 }
 
-int parse_and_run(CLI::App& app, const Command::Invocation& invocation,
+int parse_and_run(const Program& program, CLI::App& app, const Command::Invocation& invocation,
                   std::vector<std::string> words) {
   take_trailing(words, invocation);
   refuse_missing_values(words);
@@ -79,6 +79,11 @@ int parse_and_run(CLI::App& app, const Command::Invocation& invocation,
     app.exit(request, text);
     print(text.str());
     return exit_done;
+  } catch (const CLI::ExtrasError& error) {
+    throw UsageError(
+        program.takes_secrets
+            ? "there is an unknown option or a word too many, not shown in case it is a secret"
+            : error.what());
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
@@ -160,7 +165,7 @@ int run_program(const Program& program, int argc, char** argv,
     app.set_version_flag("--version", program.name + " " SHMQ_VERSION);
     describe(app, program.examples);
     define(Command(app, invocation));
-    return parse_and_run(app, invocation, {argv + std::min(argc, 1), argv + argc});
+    return parse_and_run(program, app, invocation, {argv + std::min(argc, 1), argv + argc});
   } catch (const UsageError& error) {
     warn(error.what());
     warn(fmt::format("try '{} --help'", full_name(chosen_command(app))));

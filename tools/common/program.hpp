@@ -84,6 +84,7 @@ struct Program {
   std::string name{};
   std::string summary{};
   std::vector<std::string> examples{};
+  bool takes_secrets{};  ///< Words that it does not expect are then never repeated.
 };
 
 /// Lets `define` declare the arguments, adds --help and --version, and runs the chosen action.

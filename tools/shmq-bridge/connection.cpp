@@ -99,7 +99,7 @@ Connection::Connection(const Endpoint& endpoint) {
 }
 
 void Connection::require_server() const {
-  if (natsConnection_Status(get()) != NATS_CONN_STATUS_CONNECTED) {
+  if (!has_server()) {
     throw Outage("the connection is lost, and no server of the cluster has taken it back");
   }
 }

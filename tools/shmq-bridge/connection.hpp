@@ -77,8 +77,9 @@ class Connection {
   [[nodiscard]] natsConnection* get() const { return connection_.get(); }
   [[nodiscard]] jsCtx* jetstream() const { return jetstream_.get(); }
 
-  /// Whether the client has given up on it.
-  [[nodiscard]] bool closed() const { return natsConnection_IsClosed(get()); }
+  [[nodiscard]] bool has_server() const {
+    return natsConnection_Status(get()) == NATS_CONN_STATUS_CONNECTED;
+  }
   /// Throws an Outage while it has no server.
   void require_server() const;
 

@@ -2,12 +2,18 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
+
+#include <shmq/types.hpp>
 
 #include "shmq-bridge/connection.hpp"
 
 namespace shmq::bridge {
 
 /// Where the answers to many requests arrive. A ticket tells which request an answer is to.
+///
+/// It takes them through a callback. The client's own queue would swallow any empty message with
+/// the header `Status: 503`, as if the server had said that nobody listens.
 class Inbox {
  public:
   explicit Inbox(const Connection& connection);
@@ -17,12 +23,18 @@ class Inbox {
   /// For a message that was sent to one of the addresses.
   [[nodiscard]] std::uint64_t ticket_of(const natsMsg* answer) const;
 
-  /// NATS_NO_RESPONDERS stands for one request that nobody was listening for.
-  natsStatus next(NatsMessage& message, std::int64_t wait_ms) const;
+  /// All that has arrived, once that is `enough` messages or `wait` is over.
+  std::vector<NatsMessage> take(std::size_t enough, Duration wait);
 
  private:
+  struct Tray;
+
   std::string prefix_;
+  std::shared_ptr<Tray> tray_;
   NatsSubscription subscription_;
 };
+
+/// Whether the server says that nobody was listening for a request.
+bool is_unheard(natsMsg* answer);
 
 }  // namespace shmq::bridge

@@ -5,8 +5,11 @@ namespace shmq::bridge {
 bool Link::run(const std::function<bool(const Connection&)>& session) {
   for (;;) {
     try {
-      if (!connection_ || connection_->closed()) connection_.emplace(endpoint_);
-      connection_->require_server();
+      // A new connection reads renewed certificates, and says why it fails. Until one succeeds the
+      // old one goes on trying, as it may know of more servers.
+      if (!connection_ || !connection_->has_server()) {
+        connection_ = std::make_unique<Connection>(endpoint_);
+      }
       return session(*connection_);
     } catch (const Outage& outage) {
       if (!has_worked_ && dynamic_cast<const Refusal*>(&outage) != nullptr) throw;

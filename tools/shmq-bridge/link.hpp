@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 #include <stop_token>
 
 #include "common/backoff.hpp"
@@ -27,7 +27,7 @@ class Link {
  private:
   Endpoint endpoint_;
   tools::Backoff backoff_;
-  std::optional<Connection> connection_;
+  std::unique_ptr<Connection> connection_;
   bool has_worked_{};
 };
 

@@ -3,6 +3,7 @@
 
 #include <shmq/queue.hpp>
 
+#include "common/output.hpp"
 #include "common/program.hpp"
 #include "common/stop.hpp"
 #include "shmq-bridge/pull.hpp"
@@ -107,7 +108,10 @@ int run_pull(const Arguments& arguments) {
   Link link(locate(arguments), stop);
   const Queue queue = Queue::open(arguments.directory);
   const PullOptions options{arguments.stream, arguments.consumer.value_or("shmq-" + queue.id()),
-                            arguments.until_empty};
+                            arguments.consumer.has_value(), arguments.until_empty};
+  if (queue.settings().durability == Durability::memory) {
+    warn("warning: the queue is in memory, so a reboot loses messages that were acked");
+  }
   return exit_code(arguments, pull(queue, link, options, stop));
 }
 
@@ -141,7 +145,8 @@ int main(int argc, char** argv) {
       .name = "shmq-bridge",
       .summary = "Moves messages between a shmq queue and a NATS JetStream stream.",
       .examples = {"shmq-bridge push orders --url nats://n1:4222 --stream ORDERS --replicas 3",
-                   "shmq-bridge pull orders --url nats://n1:4222 --stream ORDERS"}};
+                   "shmq-bridge pull orders --url nats://n1:4222 --stream ORDERS"},
+      .takes_secrets = true};
   return shmq::tools::run_program(program, argc, argv, [&](shmq::tools::Command command) {
     shmq::bridge::define(command, arguments);
   });

@@ -29,7 +29,8 @@ class Puller {
     if (!std::exchange(warned_, true)) warn_if_fragile(*stream->Config, options_.stream);
     Subscription subscription(connection, options_.stream.name, options_.consumer);
     const Progress start = subscription.progress();
-    Sequencer sequencer(start);
+    check_not_ahead(connection, start);
+    Sequencer sequencer(start, options_.shared);
 
     // Behind a gap, new messages only pile up. One at a time is enough to notice a redelivery.
     bool probing = start.unacked > 0;
@@ -56,6 +57,16 @@ class Puller {
   }
 
  private:
+  // It would skip the messages that get those sequences anew.
+  void check_not_ahead(const Connection& connection, const Progress& progress) const {
+    const StreamInfo stream = find_stream(connection, options_.stream.name);
+    if (stream && progress.delivered > stream->State.LastSeq) {
+      throw Refusal(fmt::format(
+          "consumer {} is at message {}, but stream {} has gone back to {}; name a new --consumer",
+          options_.consumer, progress.delivered, options_.stream.name, stream->State.LastSeq));
+    }
+  }
+
   void wait_at_gap(Sequencer& sequencer, const Subscription& subscription) {
     const Progress progress = subscription.progress();
     const Clock::time_point now = Clock::now();

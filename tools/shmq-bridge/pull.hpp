@@ -13,6 +13,7 @@ namespace shmq::bridge {
 struct PullOptions {
   StreamOptions stream{};
   std::string consumer{};
+  bool shared{};  ///< Other hosts may pull from the consumer too.
   bool until_empty{};
 };
 

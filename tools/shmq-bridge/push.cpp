@@ -51,10 +51,9 @@ class Pusher {
     const StreamInfo info = open_stream(connection, options_.stream);
     const jsStreamConfig& stream = *info->Config;
     if (!std::exchange(warned_, true)) warn_if_fragile(stream, options_.stream);
-    return {
-        .stream = options_.stream.name,
-        .subject = choose_subject(stream, options_.stream),
-        .max_bytes = stream.MaxBytes > 0 ? static_cast<std::uint64_t>(stream.MaxBytes) : unlimited};
+    return {.stream = options_.stream.name,
+            .subject = choose_subject(stream, options_.stream),
+            .max_bytes = max_bytes_of(stream)};
   }
 
   void fill(Window& window) {

@@ -22,7 +22,7 @@ void Sequencer::observe(const Progress& progress, Clock::time_point now) {
   const bool overdue = stuck_for_ > 5 * progress.ack_wait;
   if (holds_all_unacked || overdue) {
     passed_ = std::max(passed_, last_held);
-  } else if (progress.ack_floor > std::max(passed_, delivered_before_)) {
+  } else if (shared_ && progress.ack_floor > std::max(passed_, delivered_before_)) {
     // Another host acked what this one never saw. Gaps are then the rule, and no loss.
     shared_until_ = now + progress.ack_wait;
   }

@@ -21,8 +21,9 @@ class Sequencer {
   /// While anything is held, `observe` is due about this often, and no more often.
   static constexpr std::chrono::milliseconds observation_interval{50};
 
-  explicit Sequencer(const Progress& start)
-      : passed_(start.ack_floor), delivered_before_(start.delivered) {}
+  /// Unless `shared`, whoever else acks is filling the same queue, and has to be waited for.
+  Sequencer(const Progress& start, bool shared)
+      : shared_(shared), passed_(start.ack_floor), delivered_before_(start.delivered) {}
 
   void add(Delivery delivery);
   /// Learns what it can about the gaps.
@@ -33,6 +34,7 @@ class Sequencer {
   [[nodiscard]] const std::map<std::uint64_t, Delivery>& held() const { return held_; }
 
  private:
+  bool shared_;
   std::map<std::uint64_t, Delivery> held_;
   std::uint64_t passed_;            ///< Nothing up to this sequence is waited for.
   std::uint64_t delivered_before_;  ///< Up to here, an ack may be a killed predecessor's.

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <vector>
 
+#include <shmq/types.hpp>
+
 #include "common/output.hpp"
 
 namespace shmq::bridge {
@@ -116,6 +118,10 @@ std::string choose_subject(const jsStreamConfig& stream, const StreamOptions& op
   }
   throw Refusal(fmt::format("stream {} has no subject without a wildcard; name one with --subject",
                             options.name));
+}
+
+std::uint64_t max_bytes_of(const jsStreamConfig& stream) {
+  return stream.MaxBytes > 0 ? static_cast<std::uint64_t>(stream.MaxBytes) : unlimited;
 }
 
 void warn_if_fragile(const jsStreamConfig& stream, const StreamOptions& options) {

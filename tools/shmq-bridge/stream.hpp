@@ -29,4 +29,6 @@ std::string choose_subject(const jsStreamConfig& stream, const StreamOptions& op
 /// Warns if the stream's confirmation promises less than a user would expect.
 void warn_if_fragile(const jsStreamConfig& stream, const StreamOptions& options);
 
+std::uint64_t max_bytes_of(const jsStreamConfig& stream);
+
 }  // namespace shmq::bridge

@@ -11,7 +11,7 @@ namespace {
 constexpr Duration ack_wait = std::chrono::seconds(3);
 constexpr std::int64_t max_unacked = 16 * std::int64_t{Subscription::max_batch};
 constexpr std::int64_t max_batch_bytes = std::int64_t{8} << 20;
-constexpr std::int64_t straggler_wait_ms = 10;
+constexpr Duration straggler_wait = std::chrono::milliseconds(2);
 
 std::string header_of(natsMsg* message, const char* name) {
   const char* value = nullptr;
@@ -70,7 +70,7 @@ Subscription::Info Subscription::create() const {
   return info;
 }
 
-void Subscription::request(int limit, Duration wait) {
+void Subscription::request(std::size_t limit, Duration wait) {
   const std::int64_t max_bytes =
       std::max(max_batch_bytes, 2 * natsConnection_GetMaxPayload(connection_.get()));
   // With an expiry, no_wait means: wait for the first message, but not to fill the batch.
@@ -88,33 +88,42 @@ void Subscription::request(int limit, Duration wait) {
 std::string Subscription::heed(natsMsg* notice) {
   if (inbox_.ticket_of(notice) != requests_) return {};
   owed_ = 0;
+  if (is_unheard(notice)) return fmt::format("consumer {} has no leader, or is gone", consumer_);
   const std::string status = header_of(notice, "Status");
   const std::string description = header_of(notice, "Description");
   const bool just_ended = status == "404" || status == "408" || description.ends_with("MaxBytes");
   return just_ended ? "" : fmt::format("consumer {} says: {} {}", consumer_, status, description);
 }
 
-std::vector<Delivery> Subscription::fetch(int limit, Duration wait) {
-  if (owed_ == 0 || Clock::now() >= expires_at_) request(limit, wait);
-  std::vector<Delivery> deliveries;
-  for (std::int64_t wait_ms = wait / std::chrono::milliseconds(1); owed_ > 0;) {
-    NatsMessage message;
-    const natsStatus status = inbox_.next(message, wait_ms);
-    if (status == NATS_TIMEOUT) return deliveries;
-    check(status, "fetch messages");
+bool Subscription::collect(std::vector<Delivery>& deliveries, std::size_t enough, Duration wait) {
+  std::vector<NatsMessage> arrived = inbox_.take(enough, wait);
+  std::string trouble;
+  for (NatsMessage& message : arrived) {
     if (natsMsg_GetReply(message.get()) == nullptr) {
-      const std::string trouble = heed(message.get());
-      if (!trouble.empty() && deliveries.empty()) throw Outage(trouble);
+      trouble += heed(message.get());
       continue;
     }
     Owned<jsMsgMetaData, jsMsgMetaData_Destroy> about;
     check(natsMsg_GetMetaData(Into(about), message.get()), "read a message's sequence");
     deliveries.push_back(
         {about->Sequence.Stream, about->Timestamp, about->NumDelivered > 1, std::move(message)});
-    --owed_;
-    wait_ms = straggler_wait_ms;
+    if (owed_ > 0) --owed_;
   }
-  if (limit == max_batch && deliveries.size() == max_batch) request(limit, wait);
+  if (!trouble.empty() && deliveries.empty()) throw Outage(trouble);
+  return !arrived.empty();
+}
+
+std::vector<Delivery> Subscription::fetch(std::size_t limit, Duration wait) {
+  // What has arrived comes first. Asking on top of it would leave redeliveries behind a pile.
+  std::vector<Delivery> deliveries;
+  collect(deliveries, 0, {});
+  if (deliveries.empty() && (owed_ == 0 || Clock::now() >= expires_at_)) request(limit, wait);
+  while (owed_ > 0 && deliveries.empty() && collect(deliveries, 1, wait)) {
+  }
+  // Waking for each message of a backlog would cost more than the message.
+  while (owed_ > 0 && !deliveries.empty() && collect(deliveries, owed_, straggler_wait)) {
+  }
+  if (owed_ == 0 && limit == max_batch && deliveries.size() >= max_batch) request(limit, wait);
   return deliveries;
 }
 

@@ -33,13 +33,13 @@ struct Progress {
 /// writes past the end of its list when messages of an earlier request arrive late.
 class Subscription {
  public:
-  static constexpr int max_batch = 2048;
+  static constexpr std::size_t max_batch = 2048;
 
   Subscription(const Connection& connection, std::string stream, std::string consumer);
 
   /// Waits for the first message only. After a full batch of `max_batch` it asks for the next at
   /// once, so a later call can return more than its `limit`.
-  std::vector<Delivery> fetch(int limit, Duration wait);
+  std::vector<Delivery> fetch(std::size_t limit, Duration wait);
   void ack(const Delivery& delivery) const { answer(delivery, "+ACK"); }
   /// Restarts the ack wait.
   void touch(const Delivery& delivery) const { answer(delivery, "+WPI"); }
@@ -52,7 +52,9 @@ class Subscription {
 
   [[nodiscard]] Info find() const;
   [[nodiscard]] Info create() const;
-  void request(int limit, Duration wait);
+  void request(std::size_t limit, Duration wait);
+  /// Adds what the inbox gives. Returns whether anything came, if only a notice.
+  bool collect(std::vector<Delivery>& deliveries, std::size_t enough, Duration wait);
   /// Handles a notice from the server. Returns what is wrong, if it tells of trouble.
   std::string heed(natsMsg* notice);
   void answer(const Delivery& delivery, const char* word) const;
@@ -63,7 +65,7 @@ class Subscription {
   Inbox inbox_;
 
   std::uint64_t requests_{};
-  int owed_{};  ///< What the latest request can still bring.
+  std::size_t owed_{};  ///< What the latest request can still bring.
   Clock::time_point expires_at_;
 };
 

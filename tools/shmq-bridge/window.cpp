@@ -3,20 +3,22 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include <shmq/error.hpp>
 
 #include "common/output.hpp"
 #include "common/text.hpp"
+#include "shmq-bridge/stream.hpp"
 #include "shmq-bridge/wire.hpp"
 
 namespace shmq::bridge {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::size_t max_messages = 4096;
 constexpr std::size_t max_bytes = std::size_t{8} << 20;
-constexpr Duration patience = std::chrono::seconds(5);
+constexpr Duration patience = 5s;
 constexpr int headers_too_large = 10097;  // The client has no name for this code.
 
 void reject(Message& message, std::string_view cause) {
@@ -50,6 +52,17 @@ bool Window::has_room() const {
   return failure_.empty() && entries_.size() < max_messages && bytes_ < max_bytes;
 }
 
+// The server would refuse such a message as if the stream were only full, or confirm and drop it.
+bool Window::exceeds_stream(natsMsg* message) {
+  if (destination_.max_bytes == unlimited || stored_size(message) <= destination_.max_bytes) {
+    return false;
+  }
+  const StreamInfo stream = find_stream(connection_, destination_.stream);
+  if (!stream) throw Outage(fmt::format("stream {} is gone", destination_.stream));
+  destination_.max_bytes = max_bytes_of(*stream->Config);  // It may have been raised.
+  return stored_size(message) > destination_.max_bytes;
+}
+
 void Window::publish(Message message) {
   const std::size_t bytes = message.body().size();
   const std::string reply_to = inbox_.address(first_ticket_ + entries_.size());
@@ -62,10 +75,10 @@ void Window::publish(Message message) {
     held.reset();
     drop_settled();
   };
-  if (bytes > destination_.max_bytes)
-    return give_up("the stream's max_bytes", destination_.max_bytes);
-
   const NatsMessage encoded = encode(*held, origin_, destination_.subject, reply_to.c_str());
+  if (exceeds_stream(encoded.get())) {
+    return give_up("the stream's max_bytes", destination_.max_bytes);
+  }
   const natsStatus status = natsConnection_PublishMsg(connection_.get(), encoded.get());
   if (status == NATS_MAX_PAYLOAD) {
     const std::int64_t limit = natsConnection_GetMaxPayload(connection_.get());
@@ -82,22 +95,11 @@ bool Window::collect() {
     natsConnection_FlushTimeout(connection_.get(), 1);
   }
   // A full window keeps the server busy, and waking for each answer costs more than the answer.
-  if (!has_room()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  std::int64_t wait_ms = 1;  // New messages must not wait long for their turn.
-  bool answered = false;
-  for (; unanswered_ > 0; wait_ms = 0) {
-    NatsMessage answer;
-    const natsStatus status = inbox_.next(answer, wait_ms);
-    if (status == NATS_TIMEOUT) break;
-    if (status == NATS_NO_RESPONDERS) {
-      --unanswered_;
-      failure_ = fmt::format("stream {} has no leader, or is gone", destination_.stream);
-    } else {
-      check(status, "read a confirmation");
-      settle(answer.get());
-    }
-    answered = true;
-  }
+  // With room left, new messages must not wait long for their turn.
+  const std::vector<NatsMessage> answers =
+      has_room() ? inbox_.take(1, 1ms) : inbox_.take(unanswered_ / 4 + 1, 10ms);
+  const bool answered = !answers.empty();
+  for (const NatsMessage& answer : answers) settle(answer.get());
   drop_settled();
 
   if (!answered) connection_.require_server();
@@ -113,11 +115,14 @@ bool Window::collect() {
 void Window::settle(natsMsg* answer) {
   const std::uint64_t index = inbox_.ticket_of(answer) - first_ticket_;
   const std::string_view text = body_of(answer);
-  // Whoever else subscribes to the subject can answer too.
-  if (index >= entries_.size() || !entries_[index].message ||
-      text.find(R"("stream":)") == std::string_view::npos) {
+  if (index >= entries_.size() || !entries_[index].message) return;
+  if (is_unheard(answer)) {
+    --unanswered_;
+    failure_ = fmt::format("stream {} has no leader, or is gone", destination_.stream);
     return;
   }
+  // Whoever else subscribes to the subject can answer too.
+  if (text.find(R"("stream":)") == std::string_view::npos) return;
   --unanswered_;
   std::optional<Message>& message = entries_[index].message;
   if (judge(*message, text)) message.reset();

@@ -45,6 +45,7 @@ class Window {
     std::size_t bytes;
   };
 
+  bool exceeds_stream(natsMsg* message);
   void settle(natsMsg* answer);
   /// Returns whether the message is settled.
   bool judge(Message& message, std::string_view answer);

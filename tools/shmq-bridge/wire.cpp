@@ -150,6 +150,19 @@ NatsMessage encode(const Record& record, std::string_view origin, const std::str
   return message;
 }
 
+std::uint64_t stored_size(natsMsg* message) {
+  constexpr std::size_t record_bytes = 34;
+  constexpr std::string_view header_frame = "NATS/1.0\r\n\r\n";
+  constexpr std::string_view field_frame = ": \r\n";
+  std::uint64_t size = record_bytes + std::string_view(natsMsg_GetSubject(message)).size() +
+                       header_frame.size() + body_of(message).size();
+  const Fields fields(message);
+  for (const auto& [name, value] : fields.rest()) {
+    size += name.size() + value.size() + field_frame.size();
+  }
+  return size;
+}
+
 Envelope::Envelope(natsMsg* message) {
   Fields fields(message);
   const std::string_view sent_id = fields.take(id_header).value_or("");

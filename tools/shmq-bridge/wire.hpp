@@ -18,6 +18,9 @@ namespace shmq::bridge {
 NatsMessage encode(const Record& record, std::string_view origin, const std::string& subject,
                    const char* reply_to);
 
+/// What a stream on disk counts for a message with headers.
+std::uint64_t stored_size(natsMsg* message);
+
 /// What a NATS message carries beside its body. It need not have come from a bridge.
 struct Envelope {
   explicit Envelope(natsMsg* message);

@@ -33,14 +33,12 @@ class Relay {
     }
   }
 
-  /// Whether rows are claimed, and perhaps sent, but not yet deleted.
-  [[nodiscard]] bool in_batch() const { return !batch_.rows.empty(); }
-  [[nodiscard]] bool has_work() const { return in_batch() || table_.has_rows(); }
+  [[nodiscard]] bool has_work() const { return batch_.open || table_.has_rows(); }
 
   /// Sends one batch and claims the next. Returns how long it held the database's write lock. It
   /// can be repeated after a failure.
   Duration step() {
-    if (in_batch()) {
+    if (!batch_.rows.empty()) {
       Producer producer = queue_.producer(batch_.producer);
       for (const Row& row : batch_.rows) {
         producer.send_async(row.body, {.key = row.key, .timeout = 1s, .sequence = row.sequence});
@@ -58,7 +56,8 @@ class Relay {
  private:
   Table table_;
   Queue queue_;
-  Batch batch_;
+  // A killed predecessor may have left a claim, which a later row could be mistaken for.
+  Batch batch_{.open = true};
 };
 
 }  // namespace

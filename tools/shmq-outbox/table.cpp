@@ -106,7 +106,7 @@ Batch Table::advance(const Batch& synced, const Destination& destination) {
     claim.marks.clear();
   }
   const std::string obstacle = claim.marks.empty() ? renew(claim, destination) : "";
-  Batch batch{claim.producer, claim.end_sequence, read_rows(claim)};
+  Batch batch{claim.producer, claim.end_sequence, read_rows(claim), !claim.marks.empty()};
   save(claim);
   transaction.commit();
   lock_time_ = std::chrono::steady_clock::now() - locked_at;

@@ -33,6 +33,7 @@ struct Batch {
   std::string producer{};
   std::uint64_t end_sequence{};  ///< One past its last, which no other claim shares.
   std::vector<Row> rows{};
+  bool open{};  ///< The claim has yet to be cleared, even if none of its rows is left.
 };
 
 /// What a claim needs to know of the queue.
