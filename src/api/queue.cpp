@@ -217,8 +217,11 @@ std::uint64_t Queue::drop_dead(std::string_view group, std::optional<Offset> off
 
 void Queue::purge() const {
   with(core_, [](const Core& core) {
+    // What a full disk keeps from being synced was never acknowledged, and must not stop a purge.
+    const bool failing = core.site().header().log_error.load() != 0;
+    const Offset end =
+        failing ? shm::Ring(core.site().segment).mark() : core.resolve(Start::newest);
     // This one write is the purge. The rest only frees what it made useless.
-    const Offset end = core.resolve(Start::newest);
     core.site().header().purged_below.raise(end);
     core.site().header().changes.note();
     for (const auto& [group, kind, name] : core.groups().list(shm::Kind::group)) {
@@ -231,8 +234,8 @@ void Queue::purge() const {
       }
     }
     core.site().header().finished.ring();
-    core.save();
     core.persister().await_tidied(false);
+    core.save();
   });
 }
 

@@ -27,7 +27,8 @@ bool Follower::try_fetch(wire::Message& into) {
       fail(Errc::damaged, "{}; fetch again to go on after that",
            source_.describe_damage(first, position_));
     }
-    if (lookup.outcome == Lookup::gone) {
+    // Only in a compacted queue is a gap no loss to a reader.
+    if (lookup.outcome == Lookup::gone || !core_->site().stored_settings.compacted) {
       if (const Offset oldest = source_.oldest(); oldest > first)
         position_ = std::max(position_, oldest);
       fail(Errc::dropped,

@@ -114,4 +114,8 @@ void write_nonce(const os::File& lock_file, std::uint64_t nonce) {
   lock_file.sync();
 }
 
+void clear_nonce(const os::File& lock_file) {
+  lock_file.write(0, encode_twice(wire::bytes_of(std::uint64_t{0})));
+}
+
 }  // namespace shmq::log

@@ -33,5 +33,7 @@ std::optional<Config> read_config(const os::Directory& directory);
 /// The lock file says which segment is the queue's. Zero is none.
 std::uint64_t read_nonce(const os::File& lock_file);
 void write_nonce(const os::File& lock_file, std::uint64_t nonce);
+/// Notes a clean close, for the inspector. It is not worth a sync.
+void clear_nonce(const os::File& lock_file);
 
 }  // namespace shmq::log

@@ -12,6 +12,12 @@ namespace {
 
 os::Ownership ownership_in(const os::Directory& directory, std::uint32_t mode) {
   os::Ownership ownership = directory.status().ownership;
+  if (ownership.user == 0) {
+    // Root's directory, a mounted volume for one, says nothing of whose queue it is.
+    if (const auto lock = directory.open_file(lock_name, os::Access::read)) {
+      ownership = lock->status().ownership;
+    }
+  }
   ownership.mode = mode;
   return ownership;
 }

@@ -4,6 +4,7 @@
 #include "persist/restore.hpp"
 #include "persist/segment_file.hpp"
 #include "persist/settings.hpp"
+#include "persist/space.hpp"
 #include "shm/groups.hpp"
 #include "shm/ring.hpp"
 
@@ -74,7 +75,7 @@ std::unique_ptr<Site> observe_once(const std::filesystem::path& path) {
   if (state) {
     site->header().mark.store({state->tail.end, state->catalog.highest_epoch, 0});
     restore(*site, *state);
-    site->ended_cleanly = state->tail.opening && state->saved.marks.synced == state->tail.end;
+    site->ended_cleanly = log::read_nonce(*lock_file) == 0;
   }
   return site;
 }
@@ -119,8 +120,10 @@ void configure(const Site& site, const QueueOptions& options) {
                       [&](const os::File& file) { file.write(0, log::encode(config)); });
   });
   store_tunables(site.segment, config.settings);
-  // Senders then ask for room again, under the new limits.
-  site.header().allowed_bytes.store(0);
+  // Not left to the tidy thread, which a long compaction may be keeping busy.
+  if (site.segment.durable()) {
+    grant_room(site, [&] { return measure_log(site.store, site.store.catalog()); });
+  }
   Errand(site, site.header().tidy).ask();
 }
 
@@ -130,6 +133,7 @@ void close_site(const Site& site) {
   if (site.segment.durable() && lock_file.try_lock(shm::presence_byte, os::Lock::exclusive) &&
       holds_nothing_unsaved(site)) {
     site.unlink_segment();
+    log::clear_nonce(lock_file);
   }
   lock_file.try_lock(shm::presence_byte, os::Lock::none);
 }

@@ -59,7 +59,7 @@ void Checkpointer::settle_ids(bool thorough) {
 
 bool Checkpointer::has_news(bool thorough) const {
   const shm::Header& header = site_->header();
-  if (!file_ || !header.changes.are_saved()) return true;
+  if (!file_ || !header.changes.are_saved() || has_wall_clock_jumped()) return true;
   const bool marks_moved =
       header.mark.first_half() != marks_.synced || header.ids_settled.load() != marks_.ids_below;
   // Recovery reads the log from the saved marks on, so they keep up with a fast one.
@@ -80,7 +80,7 @@ bool Checkpointer::has_news(bool thorough) const {
 
 void Checkpointer::write() {
   try {
-    if (!file_ || file_->is_long()) {
+    if (!file_ || file_->is_long() || has_wall_clock_jumped()) {
       file_.reset();
       groups_.clear();
       marks_ = {};
@@ -90,12 +90,21 @@ void Checkpointer::write() {
       file_->append(checkpoint);
     } else {
       file_.emplace(site_->store, tenure_.epoch, checkpoint);
+      file_wall_at_zero_ms_ = wall_at_zero_ms_;
     }
     marks_ = checkpoint.marks;
   } catch (...) {
     file_.reset();
     throw;
   }
+}
+
+/// The file's times are then wrong, also those that no checkpoint would write again.
+bool Checkpointer::has_wall_clock_jumped() const {
+  const shm::Timeline& time = site_->time();
+  const std::int64_t wall_at_zero_ms =
+      time.wall_ns() / shm::ns_per_ms - static_cast<std::int64_t>(time.now());
+  return std::abs(wall_at_zero_ms - file_wall_at_zero_ms_) > 1000;
 }
 
 std::int64_t Checkpointer::to_wall(shm::Millis time) const {

@@ -47,6 +47,7 @@ class Checkpointer {
 
   void settle_ids(bool thorough);
   [[nodiscard]] bool has_news(bool thorough) const;
+  [[nodiscard]] bool has_wall_clock_jumped() const;
   void write();
   [[nodiscard]] log::Checkpoint collect();
   std::optional<log::SavedGroup> collect(const shm::Groups::Listed& entry);
@@ -65,6 +66,7 @@ class Checkpointer {
   os::Deadline marks_due_{os::Nanoseconds(0)};
   os::Deadline ids_due_{os::Nanoseconds(0)};
   std::int64_t wall_at_zero_ms_ = 0;
+  std::int64_t file_wall_at_zero_ms_ = 0;  ///< When the file was begun.
 };
 
 }  // namespace shmq::persist

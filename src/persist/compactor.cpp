@@ -33,6 +33,11 @@ class Compaction {
     return true;
   }
 
+  bool thin(const log::Span& span) {
+    keeps_only_pinned_ = true;
+    return compact_file(store_->catalog(), span);
+  }
+
  private:
   struct Latest {
     Offset offset;
@@ -68,6 +73,7 @@ class Compaction {
 
   bool is_obsolete() {
     const Offset offset = message_.offset();
+    if (keeps_only_pinned_) return !std::ranges::binary_search(*scope_->pinned, offset);
     const auto found = latest_.find(wire::digest(message_.extras().key));
     if (found == latest_.end() || found->second.offset < offset) return false;
     Latest& latest = found->second;
@@ -133,6 +139,7 @@ class Compaction {
 
   wire::Message message_;
   std::unordered_map<wire::Digest, Latest, DigestHash> latest_;
+  bool keeps_only_pinned_ = false;
   bool met_damage_ = false;
   bool all_compacted_ = true;
 };
@@ -141,6 +148,10 @@ class Compaction {
 
 bool compact(const Tenure& tenure, const CompactionScope& scope) {
   return Compaction(tenure, scope).run();
+}
+
+bool thin(const Tenure& tenure, const CompactionScope& scope, const log::Span& span) {
+  return Compaction(tenure, scope).thin(span);
 }
 
 }  // namespace shmq::persist

@@ -19,4 +19,7 @@ struct CompactionScope {
 /// if it was stopped.
 bool compact(const Tenure& tenure, const CompactionScope& scope);
 
+/// Replaces a closed file below the limit, in the same way, by one with only its pinned messages.
+bool thin(const Tenure& tenure, const CompactionScope& scope, const log::Span& span);
+
 }  // namespace shmq::persist

@@ -31,22 +31,31 @@ void Janitor::tidy(bool thorough) {
   const std::uint64_t room_wanted = std::max({headroom, refused, stuck ? room_ + 1 : 0});
   const Offset purged_below = header.purged_below.load();
   const Offset current_first = catalog_->spans.back().first;
-  const bool must_roll = thorough || purged_below > current_first || is_current_file_old();
+  const bool must_roll = thorough || purged_below > current_first;
+  const bool is_old = is_current_file_old();
 
   const bool has_candidates =
       !closed_.empty() &&
       (settings_.compacted || log_bytes_ > settings_.retention_bytes ||
        closed_.begin()->first < purged_below || is_too_old(closed_.begin()->second));
-  if (must_roll || has_candidates || room_ < room_wanted) {
+  if (must_roll || is_old || has_candidates || room_ < room_wanted) {
     const Needs needs = find_needs();
     const Offset synced = header.mark.first_half();
-    if (must_roll || (stuck && (settings_.compacted || needs.spares(current_first, synced)))) {
+    // Closing a file that nobody has begun on would free nothing, and only multiply files.
+    const bool may_age =
+        settings_.drop_unfinished || settings_.compacted || needs.from > current_first;
+    if (must_roll || (is_old && may_age) ||
+        (stuck && (settings_.compacted || needs.spares(current_first, synced)))) {
       writer_.roll();
       take_stock();
     }
     retire_files(needs, room_wanted);
     grant();
-    if (settings_.compacted) compact_files(needs, thorough);
+    if (settings_.compacted) {
+      compact_files(needs, thorough || (stuck && may_compaction_help(needs)));
+    } else if (stuck && room_ < std::max<std::uint64_t>(refused, 1)) {
+      thin_files(needs, room_wanted);
+    }
   }
   keep_reserve();
   grant();
@@ -64,9 +73,10 @@ std::uint64_t Janitor::take_stock() {
       continue;
     }
     const auto known = closed_.find(span.first);
-    const Closed file = known != closed_.end() && known->second.span.file == span.file
-                            ? known->second
-                            : Closed{span, site_->store.size_of(span.file), std::nullopt};
+    Closed file = known != closed_.end() ? known->second : Closed{{}, 0, {}, span.end - span.first};
+    if (file.span.file != span.file) {
+      file = {span, site_->store.size_of(span.file), std::nullopt, file.most_messages};
+    }
     log_bytes_ += file.bytes;
     closed.emplace_hint(closed.end(), span.first, file);
   }
@@ -75,18 +85,26 @@ std::uint64_t Janitor::take_stock() {
 }
 
 void Janitor::grant() {
-  room_ = grant_room(*site_, [this] { return take_stock(); });
+  room_ = grant_room(
+      *site_, [this] { return take_stock(); }, over_quota_ ? 0 : unlimited);
 }
 
-void Janitor::keep_reserve() const {
+void Janitor::keep_reserve() {
   const log::Store& store = site_->store;
   const std::uint64_t wanted = reserve_wanted(*site_);
+  over_quota_ = false;
   if (store.size_of(log::reserve_name) >= wanted ||
       store.directory().space().free_bytes < wanted + wanted / 8 || !tenure_.holds()) {
     return;
   }
-  store.create(log::reserve_name, tenure_.epoch,
-               [&](const os::File& file) { file.allocate(0, wanted); });
+  try {
+    store.create(log::reserve_name, tenure_.epoch,
+                 [&](const os::File& file) { file.allocate(0, wanted); });
+  } catch (const Error& error) {
+    if (error.code() != Errc::full) throw;
+    // A quota does not show in the free space. Sends must not use up what is left for acks.
+    over_quota_ = true;
+  }
 }
 
 Janitor::Needs Janitor::find_needs() const {
@@ -188,6 +206,33 @@ void Janitor::drop_slots_of_gone_messages() const {
   }
 }
 
+/// A few stragglers, each with a file to itself, could otherwise fill the queue.
+void Janitor::thin_files(const Needs& needs, std::uint64_t room_wanted) {
+  std::uint64_t room = room_;
+  for (auto& [first, file] : closed_) {
+    const auto pins =
+        static_cast<std::uint64_t>(std::ranges::lower_bound(needs.pinned, file.span.end) -
+                                   std::ranges::lower_bound(needs.pinned, first));
+    if (file.span.end > needs.from || pins == 0 || 2 * pins > file.most_messages) continue;
+    site_->header().ring_stale_below.raise(file.span.end);
+    if (!ids_are_saved(file.span.end) ||
+        !thin(tenure_, {file.span.end, &needs.pinned, [&] { return is_current(needs); }},
+              file.span)) {
+      return;
+    }
+    site_->header().trimmed_below.raise(file.span.end);
+    file.most_messages = pins;
+    const std::uint64_t left = site_->store.size_of(site_->store.catalog().span_of(first).file);
+    room = room_after_freeing(room, file.bytes - std::min(file.bytes, left));
+    if (room >= room_wanted) return;
+  }
+}
+
+/// What a pass had to keep may since have been acked, or come of age.
+bool Janitor::may_compaction_help(const Needs& needs) const {
+  return 2 * needs.pinned.size() < pins_at_last_pass_ || next_pass_for_room_.passed();
+}
+
 void Janitor::compact_files(const Needs& needs, bool eager) {
   shm::Header& header = site_->header();
   const bool has_groups = !shm::Groups(site_->segment).list(shm::Kind::group).empty();
@@ -204,10 +249,13 @@ void Janitor::compact_files(const Needs& needs, bool eager) {
   const bool worthwhile = fresh_bytes > 0 && (fresh_bytes >= log_bytes_ / 3 || room_ < fresh_bytes);
   if (!(eager || worthwhile) || !ids_are_saved(limit)) return;
   header.ring_stale_below.raise(limit);
+  const std::int64_t start_ns = os::monotonic_ns();
   if (compact(tenure_, {limit, &needs.pinned, [&] { return is_current(needs); }})) {
     header.trimmed_below.raise(limit);
     header.changes.note();
   }
+  pins_at_last_pass_ = needs.pinned.size();
+  next_pass_for_room_ = os::Deadline(1s + 10 * os::Nanoseconds(os::monotonic_ns() - start_ns));
 }
 
 }  // namespace shmq::persist

@@ -33,6 +33,7 @@ class Janitor {
     log::Span span;
     std::uint64_t bytes;
     std::optional<std::int64_t> newest_ns;
+    std::uint64_t most_messages;
   };
   /// What the groups still need.
   struct Needs {
@@ -46,7 +47,7 @@ class Janitor {
   /// Lists the files, and returns the bytes of their records.
   std::uint64_t take_stock();
   void grant();
-  void keep_reserve() const;
+  void keep_reserve();
   [[nodiscard]] Needs find_needs() const;
   [[nodiscard]] bool is_current(const Needs& needs) const;
   [[nodiscard]] bool is_too_old(Closed& file) const;
@@ -54,6 +55,8 @@ class Janitor {
   [[nodiscard]] bool ids_are_saved(Offset end) const;
   void retire_files(const Needs& needs, std::uint64_t room_wanted);
   std::uint64_t room_after_freeing(std::uint64_t room, std::uint64_t bytes);
+  void thin_files(const Needs& needs, std::uint64_t room_wanted);
+  [[nodiscard]] bool may_compaction_help(const Needs& needs) const;
   void compact_files(const Needs& needs, bool eager);
   void drop_slots_of_gone_messages() const;
 
@@ -66,6 +69,9 @@ class Janitor {
   std::map<Offset, Closed> closed_;
   std::uint64_t log_bytes_ = 0;
   std::uint64_t room_ = 0;
+  bool over_quota_ = false;
+  std::size_t pins_at_last_pass_ = 0;
+  os::Deadline next_pass_for_room_{os::Nanoseconds(0)};
   std::optional<std::pair<Offset, std::int64_t>> current_file_began_;
 };
 

@@ -1,5 +1,7 @@
 #include "persist/restore.hpp"
 
+#include <algorithm>
+
 #include "log/state_file.hpp"
 #include "os/fault.hpp"
 #include "persist/source.hpp"
@@ -41,9 +43,17 @@ void restore_group(const Site& site, const log::SavedGroup& saved, Offset end,
   for (std::size_t counter = 0; counter < shm::counter_count; ++counter) {
     group.state().counters[0].values[counter].store(fields.totals[counter]);
   }
+  // Room for reasons goes by slot number. With the longest first, they need no more than they did.
+  std::vector<const log::SavedSlot*> slots;
+  for (const log::SavedSlot& slot : saved.slots) {
+    if (slot.fields.offset < cursor && slots.size() < limits::max_pending) slots.push_back(&slot);
+  }
+  std::ranges::stable_sort(slots, std::greater(), [](const log::SavedSlot* slot) {
+    return slot->fields.use == log::SavedSlot::dead ? slot->reason.size() : 0;
+  });
   std::uint32_t index = 0;
-  for (const auto& [slot, reason] : saved.slots) {
-    if (slot.offset >= cursor || index == limits::max_pending) break;
+  for (const log::SavedSlot* const entry : slots) {
+    const auto& [slot, reason] = *entry;
     const auto attempts = static_cast<std::uint32_t>(std::min(slot.attempts, limits::max_attempts));
     group.restore(index++, {slot.offset, settings.ordered ? slot.key_hash : 0, from_wall(slot.due),
                             attempts, slot.use == log::SavedSlot::dead, reason});

@@ -31,15 +31,19 @@ std::uint64_t log_file_limit(const Site& site) {
   const shm::Tunables& tunables = site.header().tunables;
   const std::uint64_t history = tunables.retention_bytes.load();
   const std::uint64_t disk = site.store.directory().space().total_bytes;
+  // A short history needs small files, but a long backlog must not be kept in countless ones.
+  const std::uint64_t fine = std::max({mebibyte, history / 4, site.header().log_bytes.load() / 16});
   return std::min({64 * mebibyte, tunables.max_bytes.load() / 8, std::max(mebibyte, disk / 16),
-                   history == 0 ? unlimited : std::max(mebibyte, history / 4)});
+                   history == 0 ? unlimited : fine});
 }
 
 std::uint64_t reserve_wanted(const Site& site) {
   const std::uint64_t disk = site.store.directory().space().total_bytes;
   const std::uint64_t snapshot = std::min(site.header().snapshot_bytes.load(), disk);
   // Recovery copies up to one batch, and the groups' state is rewritten beside its old file.
-  const std::uint64_t batch = std::min(4 * mebibyte, site.header().tunables.max_bytes.load());
+  const shm::Tunables& tunables = site.header().tunables;
+  const std::uint64_t batch =
+      std::min(3 * mebibyte + tunables.max_message_bytes.load(), tunables.max_bytes.load());
   const std::uint64_t copy = site.stored_settings.compacted ? log_file_limit(site) : 0;
   return std::min(disk / 8, batch + copy + mebibyte + 2 * snapshot / mebibyte * mebibyte);
 }
@@ -54,12 +58,15 @@ std::uint64_t log_room(const Site& site, std::uint64_t log_bytes) {
   return std::min(on_disk, less(site.header().tunables.max_bytes.load(), log_bytes));
 }
 
-std::uint64_t grant_room(const Site& site, const std::function<std::uint64_t()>& measure_log) {
+std::uint64_t grant_room(const Site& site, const std::function<std::uint64_t()>& measure_log,
+                         std::uint64_t most) {
   // In this order a message that moves on meanwhile is counted twice, and never missed. Only those
   // admitted and not yet published are: one for each sender, or none if that sender was killed.
   const std::uint64_t admitted = site.header().admitted_bytes.load();
   const std::uint64_t unsynced = unsynced_bytes(site);
-  const std::uint64_t room = less(log_room(site, measure_log()), unsynced);
+  const std::uint64_t log_bytes = measure_log();
+  const std::uint64_t room = std::min(most, less(log_room(site, log_bytes), unsynced));
+  site.header().log_bytes.store(log_bytes);
   site.header().allowed_bytes.store(admitted + room);
   return room;
 }

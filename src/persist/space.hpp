@@ -18,7 +18,8 @@ std::uint64_t log_room(const Site& site, std::uint64_t log_bytes);
 
 /// Lets senders use the room that the ring's unsynced messages leave, and returns it.
 /// `measure_log` gives the bytes of the log's records.
-std::uint64_t grant_room(const Site& site, const std::function<std::uint64_t()>& measure_log);
+std::uint64_t grant_room(const Site& site, const std::function<std::uint64_t()>& measure_log,
+                         std::uint64_t most = unlimited);
 
 std::uint64_t measure_log(const log::Store& store, const log::Catalog& catalog);
 

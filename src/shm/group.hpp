@@ -120,7 +120,8 @@ class Group {
     bool dead;
     std::string_view reason;
   };
-  /// Adds a slot to a group that no other process can see yet. Call it in offset order.
+  /// Adds a slot to a group that no other process can see yet. Call it in offset order, but for
+  /// dead letters.
   void restore(std::uint32_t slot, const Restored& message) const;
 
   /// Wakes one sleeping consumer, who wakes the next if there is more to do.

@@ -333,6 +333,7 @@ struct Header {
   Changes changes;
   Atomic<Offset> saved_ids;
   Atomic<std::uint64_t> snapshot_bytes;
+  Atomic<std::uint64_t> log_bytes;      ///< As last measured.
   Atomic<std::uint64_t> refused_bytes;  ///< The largest send refused since the last tidying.
   alignas(apart) LogStatistics statistics;
 

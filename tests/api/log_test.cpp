@@ -89,6 +89,46 @@ TEST_F(Retention, AStragglerPinsOnlyItsOwnFile) {
   EXPECT_THAT(drain(consumer), ElementsAre("straggler"));
 }
 
+TEST_F(Retention, AStragglerInEveryFileDoesNotFillTheQueue) {
+  Bodies stragglers;
+  {
+    const Queue queue = open({.max_bytes = 1 << 20});
+    Consumer consumer = queue.consumer("g");
+    Reader reader = queue.reader();
+    for (int round = 0; round < 100; ++round) {
+      send_all(queue, {stragglers.emplace_back(std::to_string(round))});
+      take(consumer).reject();
+      send_many(queue, 50, 1000);
+      ASSERT_EQ(drain(consumer).size(), 50U);
+    }
+    EXPECT_EQ(reader.fetch(0s).value().body(), "0");
+    EXPECT_FAILS(dropped, "offsets 1 to 50", reader.fetch(0s));
+  }
+  const Queue queue = open();
+  queue.retry_dead("g");
+  EXPECT_THAT(drain(queue, "g"), testing::UnorderedElementsAreArray(stragglers));
+  EXPECT_THAT(Inspector::open(path()).verify().damage, IsEmpty());
+}
+
+TEST_F(Retention, AShortHistoryDoesNotSplitABacklogIntoCountlessFiles) {
+  const Queue queue = open({.retention_age = 1s, .retention_bytes = 1});
+  queue.create_group("away");
+  for (int second = 0; second < 10; ++second) {
+    send_all(queue, {"trickle"});
+    clock.advance(2s);
+    queue.create_group("passing");
+    queue.remove_group("passing");  // It waits for a tidying.
+  }
+  EXPECT_EQ(count_files(".log"), 1U);
+
+  for (int part = 0; part < 16; ++part) {
+    send_many(queue, 80, 100'000);
+    queue.create_group("passing");
+    queue.remove_group("passing");
+  }
+  EXPECT_LT(count_files(".log"), 64U);
+}
+
 TEST_F(Retention, HistoryIsCutToItsSize) {
   const Queue queue = open({.retention_bytes = 4 << 20});
   send_many(queue, 10'000, 1000);
@@ -206,6 +246,17 @@ TEST_F(Compaction, SparesWhatAGroupHasNotFinishedAndTheTombstoneOverIt) {
   EXPECT_THAT(drain(consumer), ElementsAre("acked", "tombstone"));
   queue.trim();
   EXPECT_THAT(read_all(queue), ElementsAre("dead", "tombstone"));
+}
+
+TEST_F(Compaction, MakesRoomOnceWhatItHadToSpareIsAcked) {
+  const Queue queue = open({.max_bytes = 256 << 10, .compacted = true});
+  Consumer consumer = queue.consumer("g");
+  Producer producer = queue.producer();
+  const auto send = [&] { producer.send(std::string(1000, 'x'), {.key = "k"}); };
+  std::vector<Message> held;
+  while (!fails(Errc::full, "max_bytes", send)) held.push_back(take(consumer));
+  for (Message& message : held) message.ack();
+  EXPECT_NO_THROW(send());
 }
 
 TEST_F(Compaction, KeepsABoundedQueueWritable) {

@@ -2,6 +2,7 @@
 #include <limits>
 #include <list>
 #include <map>
+#include <thread>
 
 #include "api/fixture.hpp"
 
@@ -159,7 +160,11 @@ TEST_F(Inspecting, SeesALiveAClosedAndACrashedQueueAndChangesNone) {
   const Inspector inspector = Inspector::open(path());
   EXPECT_EQ(inspector.status().state, QueueState::closed);
 
-  crash_after([](const Queue& queue) { queue.producer().send("c"); });
+  crash_after([](const Queue& queue) {
+    queue.producer().send("c");
+    std::this_thread::sleep_for(
+        1500ms);  // The log is then sealed and the state saved, as at a close.
+  });
   const auto before = contents_of(path());
   EXPECT_EQ(inspector.status().state, QueueState::crashed);
   EXPECT_EQ(inspector.status().groups.at(0).stats.ready, 3U);

@@ -217,8 +217,8 @@ TEST_F(Damaged, TheProgramsReportItGoOnAndExitOneAlsoOnALiveQueue) {
   const Outcome verified = run(verify_command);
   EXPECT_EQ(verified.exit_code, 1);
   EXPECT_NE((verified.out + verified.err).find(file.filename()), std::string::npos);
-  const Outcome received =
-      run({PROGRAMS_DIR "/shmq", "receive", path_, "--group", "first", "--all", "--ack"});
+  const Outcome received = run({std::string(PROGRAMS_DIR) + "/shmq", "receive", path_, "--group",
+                                "first", "--all", "--ack"});
   EXPECT_EQ(received.exit_code, 1);
   EXPECT_EQ(lines_of(received.out), bodies_at({0, 2, 3, 4, 5, 6, 7, 8}));
   EXPECT_NE(received.err.find("offset 1"), std::string::npos) << received.err;

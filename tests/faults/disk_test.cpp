@@ -146,6 +146,53 @@ TEST_F(FullDisk, FilledUnderARunningSenderItAcknowledgesNothingFalsely) {
   });
 }
 
+TEST_F(FullDisk, FilledUnderARunningSenderItCanStillBePurged) {
+  SKIP_UNLESS_ALLOWED(make_mounts_private, "mount");
+  in_child([&] {
+    mount_tmpfs(scratch_ / "disk", 32 << 20);
+    path_ = scratch_ / "disk/queue";
+    const Queue queue = open();
+    Producer producer = queue.producer();
+    const std::string body(500'000, 'x');
+    for (int n = 0; n < 20; ++n) producer.send(body);
+    queue.trim();
+    crowd_out(scratch_ / "disk/hog");
+    const auto send_for_ever = [&] {
+      while (true) producer.send(body);
+    };
+    ASSERT_TRUE(throws(send_for_ever, Errc::full));
+    queue.purge();
+    EXPECT_TRUE(eventually([&] { return !throws([&] { producer.send(body); }, Errc::full); }));
+  });
+}
+
+TEST_F(FullDisk, AQuotaWithNoRoomForTheReserveStopsSendsAndNothingElse) {
+  in_child([&] {
+    static std::atomic<bool> over_quota;
+    intercept({SYS_fallocate}, [](const SystemCall& call) {
+      const std::string link = "/proc/self/fd/" + std::to_string(call.arguments[0]);
+      const bool of_draft = std::filesystem::read_symlink(link).string().find("draft") != link.npos;
+      return of_draft && over_quota ? std::optional(EDQUOT) : std::nullopt;
+    });
+    const Queue queue = open();
+    Producer producer = queue.producer();
+    producer.send(numbered(0, body_bytes));
+    queue.trim();
+    over_quota = true;
+    std::filesystem::remove(path_ / "shmq.reserve");  // As when a write has met the quota.
+    queue.trim();
+    EXPECT_TRUE(throws([&] { producer.send("refused"); }, Errc::full));
+    receive(queue, 1);
+    over_quota = false;
+    EXPECT_EQ(producer.send("taken"), 1);
+  });
+}
+
+TEST_F(FullDisk, TheReserveHasRoomForTheLargestMessage) {
+  open({.max_message_bytes = 16 << 20, .segment_bytes = 80 << 20}).trim();
+  EXPECT_GT(std::filesystem::file_size(path_ / "shmq.reserve"), 16 << 20);
+}
+
 class BadDisk : public Faults {
  protected:
   /// The calls fail while `failures_` is above zero, and count it down.

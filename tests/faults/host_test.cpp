@@ -219,6 +219,20 @@ TEST_F(Host, TheWallClockJumpingEitherWayMovesNoDeadline) {
   });
 }
 
+TEST_F(Host, AJumpOfTheWallClockBeforeACloseShortensNoDelay) {
+  in_child([&] {
+    {
+      const Queue queue = open();
+      Consumer consumer = queue.consumer("workers");
+      queue.producer().send("nacked");
+      consumer.receive(0s).value().nack(1h);
+      consumer.flush();
+      wall_clock_shift_s = 7200;
+    }
+    EXPECT_EQ(open().stats("workers").delayed, 1);
+  });
+}
+
 TEST_F(Host, AWallClockSetBackOverARebootLengthensNoDelay) {
   {
     const Queue queue = open();
@@ -227,10 +241,32 @@ TEST_F(Host, AWallClockSetBackOverARebootLengthensNoDelay) {
     queue.producer().send("delayed", {.delay = 200ms});
   }
   in_child([&] {
-    wall_clock_shift_s = -400 * 86'400;
+    wall_clock_shift_s = -400L * 86'400;
     Consumer consumer = open().consumer("workers");
     for (int count = 0; count < 2; ++count) EXPECT_TRUE(consumer.receive(patience).value().ack());
   });
+}
+
+TEST_F(Host, RecoveryNeedsNoMoreSharedMemoryThanTheQueueHad) {
+  const auto segment_bytes = [](const Queue& queue) {
+    return std::filesystem::file_size(queue.status().segment);
+  };
+  std::uintmax_t before = 0;
+  {
+    const Queue queue = open();
+    Producer producer = queue.producer();
+    Consumer consumer = queue.consumer("workers");
+    producer.send("frees the first slot");
+    Message first = consumer.receive(0s).value();
+    for (int n = 0; n < 20'000; ++n) producer.send_async("later", {.delay = 1h});
+    producer.flush();
+    ASSERT_FALSE(consumer.receive(0s));
+    first.ack();
+    producer.send("takes it");
+    queue.consumer("workers").receive(0s).value().reject(std::string(limits::reason_bytes, 'x'));
+    before = segment_bytes(queue);
+  }
+  EXPECT_LE(segment_bytes(open()), before);
 }
 
 TEST_F(Host, SignalsInterruptEveryWaitAndEndNoneEarly) {

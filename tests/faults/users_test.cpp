@@ -88,6 +88,14 @@ TEST_F(Users, RootTouchingAQueueLocksNobodyOut) {
   EXPECT_FALSE(has_segment());
 }
 
+TEST_F(Users, RootTouchingAQueueOnAVolumeOfItsOwnLocksNobodyOut) {
+  make_team_directory();
+  must(::chown(path_.c_str(), 0, team), "chown");
+  as(alice, [&] { open().producer().send("alice"); });
+  in_child([&] { crash_after_sending("root"); });
+  as(alice, [&] { EXPECT_EQ(drain(open()), (Bodies{"alice", "root"})); });
+}
+
 TEST_F(Users, WithoutPermissionTheErrorNamesTheRemedyAndNothingChanges) {
   const std::error_code denied = std::make_error_code(std::errc::permission_denied);
   as(alice, [&] { crash_after_sending("readable", {.mode = 0644}); });
