@@ -86,8 +86,8 @@ Producer Queue::producer(std::string_view name) const {
 
 Consumer Queue::consumer(std::string_view group, const ConsumerOptions& options) const {
   return with(core_, [&](const Core& core) {
-    auto membership = std::make_shared<const api::Membership>(
-        api::Membership{core_, join_group(core, group, options).group, std::string(group)});
+    auto membership = std::make_shared<const api::Membership>(api::Membership{
+        core_, join_group(core, group, options).group.for_consuming(), std::string(group)});
     return Access::make<Consumer>(std::make_unique<api::Receiver>(std::move(membership), options));
   });
 }

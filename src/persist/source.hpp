@@ -23,6 +23,7 @@ class Source {
     if (const std::optional<shm::Ring::Entry> entry = ring_.find(offset)) {
       __builtin_prefetch(pages_.address(entry->location));
       __builtin_prefetch(pages_.address(entry->location + 1));
+      ring_.prepare_to_find(offset + 16);
     }
   }
 

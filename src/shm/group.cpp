@@ -20,6 +20,14 @@ Group::Group(const Segment& segment, Named name)
       vacant_(segment, *state_, HintTree::vacant),
       keys_(segment, state_->keys) {}
 
+Group Group::for_consuming() const {
+  Group copy = *this;
+  copy.slots_.pin_first();
+  copy.due_.pin_first();
+  copy.vacant_.pin_first();
+  return copy;
+}
+
 void Group::count(Counter counter, std::uint32_t slot) const {
   state_->counters[slot % state_->counters.size()].values[static_cast<unsigned>(counter)].add(1);
 }

@@ -53,6 +53,9 @@ class Group {
 
   // Receiving, in group.cpp. `rover` is the caller's place among the slots.
 
+  /// A copy that is quicker at the first slots, which are all that most consumers use.
+  [[nodiscard]] Group for_consuming() const;
+
   enum class Claim : std::uint8_t { delivered, set_aside, outrun, out_of_slots };
   /// Moves the cursor over one message, which is handed to `owner` unless it has to wait.
   Claim claim(Cursor seen, const Arrival& arrival, PeerId owner, Millis deadline,

@@ -32,6 +32,8 @@ class HintTree {
     blocks_.reach(slot / fan_out / fan_out);
   }
 
+  void pin_first() { runs_.pin_first(); }
+
   [[nodiscard]] std::uint64_t least() const { return ~group_->hints[kind_].load(); }
 
   /// Returns whether the group's own bound went down.

@@ -184,9 +184,10 @@ void Pages::commit(const Room& room, Offset offset) const {
   }
   states_[room.last_page].word.store_release(pack(filled, room.cells_used, offset + 1));
 
-  // The next small message's lines were last touched a lap ago, by another core.
-  const char* const next = address(start_of(room.last_page) + room.cells_used);
-  for (std::size_t cell = 0; cell < 4; ++cell) os::prefetch_to_write(next + cell * cell_bytes);
+  // The lines that come next were last touched a lap ago, by another core. Fetching one takes as
+  // long as several small sends.
+  const char* const ahead = address(start_of(room.last_page) + room.cells_used + 16);
+  for (std::size_t cell = 0; cell < 4; ++cell) os::prefetch_to_write(ahead + cell * cell_bytes);
 }
 
 void Pages::abandon(const Room& room) const {

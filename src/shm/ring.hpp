@@ -24,9 +24,10 @@ class Ring {
       : header_(&segment.header()),
         entries_(segment.at<Atomic<std::uint64_t>>(segment.geometry().ring_at)),
         lap_shift_(static_cast<unsigned>(std::countr_zero(segment.geometry().ring_size))),
+        mask_(segment.geometry().ring_size - 1),
         durable_(segment.durable()) {}
 
-  [[nodiscard]] std::uint64_t size() const { return std::uint64_t{1} << lap_shift_; }
+  [[nodiscard]] std::uint64_t size() const { return mask_ + 1; }
   [[nodiscard]] Offset mark() const { return header_->mark.first_half(); }
 
   [[nodiscard]] Offset head() const { return head_from(mark()); }
@@ -44,7 +45,11 @@ class Ring {
   }
 
   /// A waiting consumer has the entry's line. Reading it and then writing it would fetch it twice.
-  void prepare_to_publish(Offset offset) const { os::prefetch_to_write(&word_of(offset)); }
+  void prepare_to_publish(Offset offset) const {
+    os::prefetch_to_write(&word_of(offset));
+    os::prefetch_to_write(&word_of(offset + 32));
+  }
+  void prepare_to_find(Offset offset) const { __builtin_prefetch(&word_of(offset)); }
 
   /// Consumers may see everything below it.
   [[nodiscard]] Offset visible_end() const { return durable_ ? mark() : head(); }
@@ -84,7 +89,7 @@ class Ring {
   static constexpr unsigned lap_at = 31;
 
   [[nodiscard]] Atomic<std::uint64_t>& word_of(Offset offset) const {
-    return entries_[offset & (size() - 1)];
+    return entries_[offset & mask_];
   }
   [[nodiscard]] std::uint64_t lap_of(Offset offset) const { return (offset >> lap_shift_) + 1; }
   [[nodiscard]] bool is_published(Offset offset) const {
@@ -94,6 +99,7 @@ class Ring {
   Header* header_;
   Atomic<std::uint64_t>* entries_;
   unsigned lap_shift_;
+  std::uint64_t mask_;
   bool durable_;
 };
 

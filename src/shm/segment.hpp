@@ -99,6 +99,7 @@ class Growing {
 
   /// The elements up to the next multiple of FirstSize follow it in memory.
   T& operator[](std::size_t index) const {
+    if (index < pinned_size_) return pinned_[index];
     const unsigned extent = checked_extent_of(index);
     const std::uint64_t position =
         segment_->extent_at((*extents_)[extent].load(), size_of(extent) * sizeof(T));
@@ -112,6 +113,12 @@ class Growing {
     return (*this)[index];
   }
 
+  /// Spares later accesses to the first extent the look-up and its checks.
+  void pin_first() {
+    pinned_ = &reach(0);
+    pinned_size_ = FirstSize;
+  }
+
  private:
   static unsigned checked_extent_of(std::size_t index) {
     const unsigned extent = extent_of(index);
@@ -121,6 +128,8 @@ class Growing {
 
   const Segment* segment_;
   Extents* extents_;
+  T* pinned_ = nullptr;
+  std::size_t pinned_size_ = 0;
 };
 
 }  // namespace shmq::shm
