@@ -58,7 +58,7 @@ Receiver::Taken Receiver::take_next(wire::Message& content, Receipt& receipt) {
     membership_->check_exists();
     if (!next_source_.ring().is_visible(cursor.next)) return Taken::nothing;
 
-    next_source_.prefetch(cursor.next + 8);
+    next_source_.prefetch(cursor.next + 16);
 
     // The message is read first, since its key and its delay decide how it is claimed.
     shm::Arrival arrival{};

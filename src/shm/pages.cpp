@@ -186,7 +186,7 @@ void Pages::commit(const Room& room, Offset offset) const {
 
   // The lines that come next were last touched a lap ago, by another core. Fetching one takes as
   // long as several small sends.
-  const char* const ahead = address(start_of(room.last_page) + room.cells_used + 16);
+  const char* const ahead = address(start_of(room.last_page) + room.cells_used + 32);
   for (std::size_t cell = 0; cell < 4; ++cell) os::prefetch_to_write(ahead + cell * cell_bytes);
 }
 

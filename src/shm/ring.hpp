@@ -47,7 +47,7 @@ class Ring {
   /// A waiting consumer has the entry's line. Reading it and then writing it would fetch it twice.
   void prepare_to_publish(Offset offset) const {
     os::prefetch_to_write(&word_of(offset));
-    os::prefetch_to_write(&word_of(offset + 32));
+    os::prefetch_to_write(&word_of(offset + 64));
   }
   void prepare_to_find(Offset offset) const { __builtin_prefetch(&word_of(offset)); }
 
