@@ -17,7 +17,8 @@ void attempt(Step step) {
 }
 
 void consume(const Queue& queue, std::string_view group) {
-  Consumer consumer = queue.consumer(group, {.create = false});
+  // A false offset makes a run of damage, whose dead letters take memory up to max_pending.
+  Consumer consumer = queue.consumer(group, {.max_pending = 1000, .create = false});
   for (int turn = 0; turn < 12; ++turn) {
     attempt([&] {
       Message message;
