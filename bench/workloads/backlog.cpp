@@ -16,6 +16,14 @@ Metrics rate_since(Clock::time_point start, std::size_t messages) {
   return {{"per_s", static_cast<double>(messages) / seconds_since(start)}};
 }
 
+void leave_cold_backlog(const test::Scratch& scratch, std::size_t messages, Accounts& accounts) {
+  in_process([&] {
+    Session(open_queue(scratch), message_bytes, accounts).send(messages);
+    return Metrics{};
+  });
+  evict(scratch.path());
+}
+
 }  // namespace
 
 Metrics backlog_memory(std::size_t messages) {
@@ -36,11 +44,7 @@ Metrics backlog_memory(std::size_t messages) {
 Metrics cold_drain(std::size_t messages) {
   const test::Scratch scratch;
   const auto accounts = make_interprocess<Accounts>();
-  in_process([&] {
-    Session(open_queue(scratch), message_bytes, *accounts).send(messages);
-    return Metrics{};
-  });
-  evict(scratch.path());
+  leave_cold_backlog(scratch, messages, *accounts);
   return in_process([&] {
     Session session(open_queue(scratch), message_bytes, *accounts);
     const Clock::time_point start = Clock::now();
@@ -51,18 +55,20 @@ Metrics cold_drain(std::size_t messages) {
 
 Metrics cold_read(std::size_t messages, bool direct) {
   const test::Scratch scratch;
-  fill_file(scratch / "log", messages * message_bytes, piece_bytes);
-  evict(scratch.path());
-  const Descriptor file(::open((scratch / "log").c_str(), O_RDONLY | (direct ? O_DIRECT : 0)),
-                        "open");
-  ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
+  leave_cold_backlog(scratch, messages, *make_interprocess<Accounts>());
   const auto piece = make_interprocess<std::array<char, piece_bytes>>();  // Aligned to a page.
   const Clock::time_point start = Clock::now();
   std::size_t bytes = 0;
-  while (const ssize_t size = or_throw(::read(file.get(), piece->data(), piece_bytes), "read")) {
-    bytes += size;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch.path())) {
+    if (entry.path().extension() != ".log") continue;
+    const Descriptor file(::open(entry.path().c_str(), O_RDONLY | (direct ? O_DIRECT : 0)), "open");
+    ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
+    while (const ssize_t size = or_throw(::read(file.get(), piece->data(), piece_bytes), "read")) {
+      bytes += size;
+    }
   }
-  return rate_since(start, bytes / message_bytes);
+  if (bytes < messages * message_bytes) throw std::runtime_error("the log files were not all read");
+  return rate_since(start, messages);
 }
 
 Metrics reopen_after_crash(std::size_t messages) {

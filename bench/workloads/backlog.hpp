@@ -11,7 +11,7 @@ Metrics backlog_memory(std::size_t messages);
 
 /// Drains a closed queue whose files are not in the page cache.
 Metrics cold_drain(std::size_t messages);
-/// The limit for that: reading a file of as many bytes from start to end.
+/// The limit for that: reading the same files from start to end.
 Metrics cold_read(std::size_t messages, bool direct);
 
 /// Opens a queue after a kill, with no segment and nothing in the page cache.

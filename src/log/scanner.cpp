@@ -7,7 +7,6 @@ namespace {
 
 constexpr std::size_t probe_bytes = 8 << 10;
 constexpr std::size_t stream_bytes = 256 << 10;
-constexpr std::uint64_t read_ahead_bytes = 4 << 20;
 
 }  // namespace
 
@@ -31,11 +30,6 @@ std::string_view Scanner::window(std::uint64_t position, std::size_t size) {
     if (wanted > capacity_) {
       buffer_ = std::make_unique_for_overwrite<char[]>(wanted);
       capacity_ = wanted;
-    }
-    // The kernel's own read-ahead starts afresh with each open.
-    const std::uint64_t step = position / read_ahead_bytes;
-    if (read_size_ == stream_bytes && step != (position + wanted) / read_ahead_bytes) {
-      file.read_ahead((step + 1) * read_ahead_bytes, 2 * read_ahead_bytes);
     }
     filled_ = 0;
     buffer_at_ = position;

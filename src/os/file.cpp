@@ -54,10 +54,6 @@ std::size_t File::read(std::uint64_t position, std::span<char> into) const {
   return done;
 }
 
-void File::read_ahead(std::uint64_t position, std::uint64_t size) const {
-  ::posix_fadvise(fd(), to_off(position), to_off(size), POSIX_FADV_WILLNEED);
-}
-
 void File::write(std::uint64_t position, std::string_view bytes) const {
   for (std::size_t done = 0; done < bytes.size();) {
     done += static_cast<std::size_t>(checked("write", name_, [&] {

@@ -60,7 +60,6 @@ class File {
 
   /// Reads less than asked only at the end of the file.
   std::size_t read(std::uint64_t position, std::span<char> into) const;
-  void read_ahead(std::uint64_t position, std::uint64_t size) const;
   void write(std::uint64_t position, std::string_view bytes) const;
   void sync() const;
   /// Makes the range exist, so that using it cannot fail for lack of space.

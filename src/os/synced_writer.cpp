@@ -1,7 +1,6 @@
 #include "os/synced_writer.hpp"
 
 #include <liburing.h>
-#include <sys/uio.h>
 
 #include "os/system_call.hpp"
 
@@ -23,7 +22,6 @@ class SyncedWriter::Ring {
     io_uring_sqe* request = ::io_uring_get_sqe(&ring_);
     const auto size = static_cast<unsigned>(std::min<std::size_t>(bytes.size(), 1U << 30));
     ::io_uring_prep_write(request, fd, bytes.data(), size, position);
-    request->rw_flags = RWF_DSYNC;
     if (::io_uring_submit_and_wait(&ring_, 1) != 1) return std::nullopt;
 
     // The kernel is using the buffer until the completion comes, so no error ends this wait.
@@ -59,8 +57,8 @@ void SyncedWriter::write(const File& file, std::uint64_t position, std::string_v
       bytes.remove_prefix(static_cast<std::size_t>(*result));
     }
   }
-  if (bytes.empty()) return;
   file.write(position, bytes);
+  // Through the ring, a sync would go to a kernel thread and back: two more wake-ups.
   file.sync();
 }
 

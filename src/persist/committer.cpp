@@ -154,8 +154,7 @@ void Committer::sync(Caller caller) {
   const std::uint64_t admitted = header.admitted_bytes.load();
   const std::uint64_t room = std::max(header.allowed_bytes.load(), admitted) - admitted;
   const std::uint64_t left_in_file = std::max(open_->limit, appender.size()) - appender.size();
-  // io_uring finishes a synced write on a kernel thread. A sender that is waiting anyway does
-  // better without.
+  // io_uring would give each of the application's sending threads a kernel worker, for no gain.
   const IoEngine engine =
       engine_.value_or(caller == Caller::sender ? IoEngine::pwrite : IoEngine::io_uring);
   std::optional<os::SyncedWriter>& writer = writers_.at(static_cast<std::size_t>(engine));

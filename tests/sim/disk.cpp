@@ -74,13 +74,10 @@ void Inode::commit_truncation() {
   if (size_ < durable_size_) write_back_size();
 }
 
-void Inode::sync(std::size_t from, std::size_t end) {
+void Inode::sync() {
   write_back_size();
-  auto sector = dirty_sectors_.lower_bound(from / sector_bytes);
-  for (; sector != dirty_sectors_.end() && *sector * sector_bytes < end;
-       sector = dirty_sectors_.erase(sector)) {
-    write_back(*sector);
-  }
+  for (const std::size_t sector : dirty_sectors_) write_back(sector);
+  dirty_sectors_.clear();
 }
 
 void Inode::fail_sync(Random& random) {

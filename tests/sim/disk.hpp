@@ -35,7 +35,7 @@ class Inode {
   [[nodiscard]] std::size_t extent() const { return std::max(size_, durable_size_); }
   void commit_truncation();
 
-  void sync(std::size_t from, std::size_t end);
+  void sync();
   /// Some dirty sectors reach the disk, and all of them are called clean.
   void fail_sync(Random& random);
   void lose_power(Random& random);

@@ -74,16 +74,6 @@ int write_bytes(Inode& inode, std::uint64_t position, std::string_view bytes) {
   return fails ? EIO : 0;
 }
 
-void sync_range(const File& file, std::size_t from, std::size_t end) {
-  await_sync();
-  if (disk_fails()) {
-    inode_of(file).fail_sync(chance());
-    fail_io(EIO, "sync", file.name());
-  }
-  inode_of(file).sync(from, end);
-  trace("synced {}", file.name());
-}
-
 }  // namespace
 
 File File::anonymous() {
@@ -101,8 +91,6 @@ std::size_t File::read(std::uint64_t position, std::span<char> into) const {
   return inode_of(*this).read(position, into);
 }
 
-void File::read_ahead(std::uint64_t, std::uint64_t) const {}
-
 void File::write(std::uint64_t position, std::string_view bytes) const {
   enter_kernel();
   if (const int error_number = write_bytes(inode_of(*this), position, bytes)) {
@@ -112,7 +100,13 @@ void File::write(std::uint64_t position, std::string_view bytes) const {
 
 void File::sync() const {
   enter_kernel();
-  sync_range(*this, 0, unlimited);
+  await_sync();
+  if (disk_fails()) {
+    inode_of(*this).fail_sync(chance());
+    fail_io(EIO, "sync", name_);
+  }
+  inode_of(*this).sync();
+  trace("synced {}", name_);
 }
 
 void File::allocate(std::uint64_t position, std::uint64_t size) const {
@@ -190,8 +184,7 @@ void SyncedWriter::write(const File& file, std::uint64_t position, std::string_v
   if (const int error_number = write_bytes(*description.inode, position, bytes)) {
     fail_io(error_number, "write", file.name());
   }
-  shared_access();
-  sync_range(file, position, position + bytes.size());
+  file.sync();
 }
 
 std::optional<Directory> Directory::open(const std::filesystem::path& path) {
