@@ -36,13 +36,21 @@ class Buckets {
   /// The first of a hash's cells that `matches`, looking in the roomiest level first.
   template <class Matches>
   [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t hash, Matches matches) const {
+    return find(hash, 0, 0, matches);
+  }
+
+  /// Quicker: it reads a whole cell only if the `mask` of its first half is `tag`.
+  template <class Matches>
+  [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t hash, std::uint64_t mask,
+                                                  std::uint64_t tag, Matches matches) const {
     for (unsigned level = levels(); level-- > 0;) {
       const std::uint64_t buckets = Cells::size_of(level) / bucket_size;
       const std::uint64_t bucket = std::rotr(hash, static_cast<int>(level * 7)) % buckets;
       const auto first = static_cast<std::uint32_t>(Cells::start_of(level) + bucket * bucket_size);
       const Wide<Cell>* cells = &cells_[first];
       for (std::uint32_t step = 0; step < bucket_size; ++step) {
-        if (matches(cells[step].load())) return first + step;
+        if ((cells[step].first_half() & mask) == tag && matches(cells[step].load()))
+          return first + step;
       }
     }
     return std::nullopt;

@@ -7,7 +7,7 @@ namespace shmq::shm {
 namespace {
 
 constexpr Millis expiry_unit = 10;
-constexpr std::uint64_t hash_mask = (std::uint64_t{1} << 56) - 1;
+constexpr std::uint64_t hash_mask = (std::uint64_t{1} << 56) - 1;  // Also within a cell.
 constexpr std::uint64_t mask_36 = (std::uint64_t{1} << 36) - 1;
 
 }  // namespace
@@ -67,10 +67,11 @@ std::optional<Offset> Ids::find_original(const wire::Extras& extras) const {
 
   const Millis now = segment_->time().now();
   const wire::Digest digest = wire::digest(extras.dedup_id);
+  const std::uint64_t hash = digest.high & hash_mask;
   Cell found{};
-  if (cells_.find(digest.low, [&](Cell cell) {
+  if (cells_.find(digest.low, hash_mask, hash, [&](Cell cell) {
         found = cell;
-        return cell.hash == (digest.high & hash_mask) && cell.expiry() > now;
+        return cell.hash == hash && cell.expiry() > now;
       })) {
     return widen(found);
   }
@@ -96,7 +97,7 @@ void Ids::index_id(Offset offset, std::string_view id, Millis now, Millis expiry
   const auto is_wanted = [&](Cell cell) {
     return cell.hash == wanted.hash && cell.offset == wanted.offset && cell.expiry() != 0;
   };
-  while (!cells_.find(digest.low, is_wanted)) {
+  while (!cells_.find(digest.low, hash_mask, wanted.hash, is_wanted)) {
     Wide<Cell>& cell = cells_[cells_.make_room(digest.low, is_vacant)];
     const Cell seen = cell.load();
     if (is_vacant(seen) && cell.replace(seen, wanted)) return;
