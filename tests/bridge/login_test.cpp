@@ -1,7 +1,11 @@
 #include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
 
 #include "bridge/credentials.hpp"
 #include "bridge/fixture.hpp"
+#include "common/descriptor.hpp"
 
 namespace shmq::test {
 namespace {
@@ -95,6 +99,35 @@ TEST_F(Login, ByCredentialsFile) {
   std::string saved_on_windows;
   for (const std::string& line : lines_of(ours.file)) saved_on_windows += line + "\r\n";
   EXPECT_TRUE(round_trip({"--creds", save("crlf", saved_on_windows)}));
+}
+
+std::string nonce_whose_signature_starts_with_zero(const std::string& seed) {
+  nats_Open(-1);  // Fills the table that seeds are read with.
+  for (unsigned number = 0;; ++number) {
+    std::string nonce = std::to_string(number);
+    bridge::Owned<unsigned char, std::free> signature;
+    int size = 0;
+    bridge::check(nats_Sign(seed.c_str(), nonce.c_str(), bridge::Into(signature), &size), "sign");
+    if (*signature == 0) return nonce;
+  }
+}
+
+TEST_F(Login, AsksForAnotherNonceWhenTheClientWouldDropTheSignature) {
+  const Credentials ours;
+  const std::string greeting = fmt::format("INFO {{\"auth_required\":true,\"nonce\":\"{}\"}}\r\n",
+                                           nonce_whose_signature_starts_with_zero(ours.seed));
+  const Port port;
+  tools::checked(::listen(port.socket(), 1), "listen");
+  url = "nats://" + port.address();
+  const Child pusher(push({"--creds", save("ours", ours.file)}));
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const tools::Descriptor peer(
+        tools::checked(::accept(port.socket(), nullptr, nullptr), "accept"));
+    tools::checked(::send(peer.get(), greeting.data(), greeting.size(), MSG_NOSIGNAL), "greet");
+    char byte = 0;
+    ASSERT_NE(::recv(peer.get(), &byte, 1, 0), 1) << "it tried to log in without a signature";
+  }
+  EXPECT_TRUE(says(pusher, "asking for another"));
 }
 
 TEST_F(Login, ByClientCertificateOverTls) {

@@ -20,6 +20,8 @@ class Port {
 
   /// "127.0.0.1:port"
   [[nodiscard]] const std::string& address() const { return address_; }
+  /// For a test that plays the server itself.
+  [[nodiscard]] int socket() const { return socket_; }
 
  private:
   int socket_;

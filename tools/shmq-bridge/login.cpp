@@ -9,6 +9,7 @@
 #include <set>
 #include <sstream>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "common/text.hpp"
@@ -85,7 +86,13 @@ natsStatus give_jwt(char** jwt, char** error, void* path) {
 
 natsStatus sign(char** error, unsigned char** signature, int* size, const char* nonce, void* path) {
   return with_credentials(path, error, [&](const Credentials& credentials) {
-    return nats_Sign(credentials.seed.c_str(), nonce, signature, size);
+    const natsStatus status = nats_Sign(credentials.seed.c_str(), nonce, signature, size);
+    // The client takes one signature in 256 for an empty text, and the server then refuses it.
+    if (status == NATS_OK && **signature == 0) {
+      std::free(std::exchange(*signature, nullptr));
+      throw Outage("the NATS client cannot send the signature of this nonce; asking for another");
+    }
+    return status;
   });
 }
 
