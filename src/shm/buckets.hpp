@@ -33,6 +33,14 @@ class Buckets {
     return true;
   }
 
+  /// Lets the cache misses of all levels overlap.
+  void prefetch(std::uint64_t hash) const {
+    for (unsigned level = levels(); level-- > 0;) {
+      const Wide<Cell>* cells = &cells_[bucket_of(hash, level)];
+      for (std::uint32_t step = 0; step < bucket_size; step += 4) __builtin_prefetch(cells + step);
+    }
+  }
+
   /// The first of a hash's cells that `matches`, looking in the roomiest level first.
   template <class Matches>
   [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t hash, Matches matches) const {
@@ -44,9 +52,7 @@ class Buckets {
   [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t hash, std::uint64_t mask,
                                                   std::uint64_t tag, Matches matches) const {
     for (unsigned level = levels(); level-- > 0;) {
-      const std::uint64_t buckets = Cells::size_of(level) / bucket_size;
-      const std::uint64_t bucket = std::rotr(hash, static_cast<int>(level * 7)) % buckets;
-      const auto first = static_cast<std::uint32_t>(Cells::start_of(level) + bucket * bucket_size);
+      const std::uint32_t first = bucket_of(hash, level);
       const Wide<Cell>* cells = &cells_[first];
       for (std::uint32_t step = 0; step < bucket_size; ++step) {
         if ((cells[step].first_half() & mask) == tag && matches(cells[step].load()))
@@ -70,6 +76,12 @@ class Buckets {
 
  private:
   using Cells = Growing<Wide<Cell>, 1024>;
+
+  static std::uint32_t bucket_of(std::uint64_t hash, unsigned level) {
+    const std::uint64_t buckets = Cells::size_of(level) / bucket_size;
+    const std::uint64_t bucket = std::rotr(hash, static_cast<int>(level * 7)) & (buckets - 1);
+    return static_cast<std::uint32_t>(Cells::start_of(level) + bucket * bucket_size);
+  }
 
   [[nodiscard]] unsigned levels() const {
     unsigned count = 0;

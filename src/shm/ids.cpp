@@ -68,6 +68,7 @@ std::optional<Offset> Ids::find_original(const wire::Extras& extras) const {
   const Millis now = segment_->time().now();
   const wire::Digest digest = wire::digest(extras.dedup_id);
   const std::uint64_t hash = digest.high & hash_mask;
+  cells_.prefetch(digest.low);
   Cell found{};
   if (cells_.find(digest.low, hash_mask, hash, [&](Cell cell) {
         found = cell;
