@@ -34,7 +34,8 @@ struct Arguments {
 
 /// Messages a second, one figure for each round.
 struct Rates {
-  std::vector<double> bare;
+  std::vector<double> plain;
+  std::vector<double> with_ids;
   std::vector<double> bridged;
 };
 
@@ -53,11 +54,14 @@ class Round {
       : arguments_(arguments), url_(std::move(url)), body_(arguments.size, 'x') {}
 
   void run(Rates& push, Rates& pull) const {
-    with_stream("BARE", [&](const test::Client& client) {
-      push.bare.push_back(rate([&] { publish(client.connection()); }));
-      client.create_consumer("c", [](jsConsumerConfig&) {});
-      pull.bare.push_back(rate([&] { fetch(client.connection()); }));
-    });
+    for (const bool ids : {false, true}) {
+      const auto column = ids ? &Rates::with_ids : &Rates::plain;
+      with_stream("BARE", [&](const test::Client& client) {
+        (push.*column).push_back(rate([&] { publish(client.connection(), ids); }));
+        client.create_consumer("c", [](jsConsumerConfig&) {});
+        (pull.*column).push_back(rate([&] { fetch(client.connection()); }));
+      });
+    }
     with_stream("BRIDGED", [&](const test::Client&) {
       fill(Queue::open(scratch_ / "source", {.segment_dir = scratch_.segments()}).producer());
       push.bridged.push_back(rate([&] { bridge("push", "source"); }));
@@ -86,8 +90,8 @@ class Round {
     return static_cast<double>(arguments_.messages) / time.count();
   }
 
-  // With no headers, so the server has no duplicates to look for either.
-  void publish(const bridge::Connection& connection) const {
+  // Only with ids does the server drop a resent message, as it does for the bridge.
+  void publish(const bridge::Connection& connection, bool ids) const {
     jsOptions options;
     jsOptions_Init(&options);
     options.PublishAsync.MaxPending = in_flight;
@@ -96,7 +100,11 @@ class Round {
     check(natsConnection_JetStream(Into(jetstream), connection.get(), &options), "start");
     for (std::uint64_t i = 0; i < arguments_.messages; ++i) {
       const int size = static_cast<int>(body_.size());
-      check(js_PublishAsync(jetstream.get(), "BARE", body_.data(), size, nullptr), "publish");
+      const std::string id = ids ? std::to_string(i) : "";
+      jsPubOptions identity{};
+      identity.MsgId = id.c_str();
+      check(js_PublishAsync(jetstream.get(), "BARE", body_.data(), size, ids ? &identity : nullptr),
+            "publish");
     }
     jsPubOptions wait{};
     wait.MaxWait = patience_ms;
@@ -151,12 +159,15 @@ int measure(const Arguments& arguments) {
   Rates pull;
   for (std::uint64_t i = 0; i < arguments.rounds; ++i) Round(arguments, url).run(push, pull);
 
-  tools::print("half  bare msg/s  bridge msg/s  ratio\n");
+  tools::print("half  bare client  its msg/s  bridge msg/s  ratio\n");
   for (const auto& [half, rates] : {std::pair("push", push), std::pair("pull", pull)}) {
-    const double ratio = median(rates.bridged) / median(rates.bare);
-    tools::print(fmt::format("{}  {:10.0f}  {:12.0f}  {:5.2f}  {} {}\n", half, median(rates.bare),
-                             median(rates.bridged), ratio,
-                             ratio >= target_ratio ? "meets" : "MISSES", target_ratio));
+    for (const auto& [client, bare] :
+         {std::pair("with ids", rates.with_ids), std::pair("without", rates.plain)}) {
+      const double ratio = median(rates.bridged) / median(bare);
+      tools::print(fmt::format("{}  {:11}  {:9.0f}  {:12.0f}  {:5.2f}  {} {}\n", half, client,
+                               median(bare), median(rates.bridged), ratio,
+                               ratio >= target_ratio ? "meets" : "MISSES", target_ratio));
+    }
   }
   return tools::exit_done;
 }

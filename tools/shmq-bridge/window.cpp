@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t max_messages = 4096;
 constexpr std::size_t max_bytes = std::size_t{8} << 20;
+constexpr std::size_t freed_together = 256;
 constexpr Duration patience = 5s;
 constexpr int headers_too_large = 10097;  // The client has no name for this code.
 
@@ -75,7 +76,7 @@ void Window::publish(Message message) {
     held.reset();
     drop_settled();
   };
-  const NatsMessage encoded = encode(*held, origin_, destination_.subject, reply_to.c_str());
+  NatsMessage encoded = encode(*held, origin_, destination_.subject, reply_to.c_str());
   if (exceeds_stream(encoded.get())) {
     return give_up("the stream's max_bytes", destination_.max_bytes);
   }
@@ -87,6 +88,8 @@ void Window::publish(Message message) {
   }
   check(status, "publish");
   ++unanswered_;
+  published_.push_back(std::move(encoded));
+  if (published_.size() == freed_together || bytes > max_bytes / freed_together) published_.clear();
 }
 
 bool Window::collect() {

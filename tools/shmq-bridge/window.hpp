@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <shmq/message.hpp>
 
@@ -56,6 +57,8 @@ class Window {
   std::string origin_;
   std::string confirmation_;  ///< How the server begins one.
   Inbox inbox_;
+  /// Freeing a message wakes a thread of the client, so small ones are freed in runs.
+  std::vector<NatsMessage> published_;
 
   std::deque<Entry> entries_;
   std::uint64_t first_ticket_{};
