@@ -155,6 +155,8 @@ os::File open_lock_file(const os::Directory& directory, std::uint32_t mode) {
 }
 
 void wipe(const os::Directory& directory) {
+  // Or a power cut could bring the config back, without the files that make it a queue.
+  directory.sync();
   // A persister can turn a listed draft into a file before it is deleted, hence the second look.
   for (bool found = true; std::exchange(found, false);) {
     for (const std::string& name : directory.list()) {

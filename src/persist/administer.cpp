@@ -159,7 +159,6 @@ void remove_queue(const std::filesystem::path& path) {
   // The attached hear of it first, so that none is told that a send is safe in a deleted file.
   if (config) tell_attached_of_removal(*config, lock_file);
   if (catalog.has_config) directory->rename(log::config_name, log::removed_name);
-  directory->sync();
   if (config) unlink_segment(*config, lock_file);
   log::wipe(*directory);
   directory->unlink(log::lock_name);

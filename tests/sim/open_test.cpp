@@ -24,6 +24,35 @@ TEST(Open, CreatorIsKilledAtEveryStep) {
   });
 }
 
+TEST(Open, PowerIsCutWhileAFailedCreationIsUndone) {
+  const auto director = [](Ambush& ambush) {
+    World world;
+    // The first sync that sees the config makes its name durable. The next one fails.
+    int syncs_with_config = 0;
+    disk().on_sync = [&] {
+      const auto folder = disk().folders.find(World::path);
+      const bool has_config = folder != disk().folders.end() && folder->second->find("shmq.config");
+      disk().failure_odds = has_config && ++syncs_with_config == 2 ? 1 : 0;
+    };
+    scheduler().spawn("victim", [&] {
+      ambush.during(world, Fault::power_cut, "main", [&] {
+        try {
+          Queue::open(World::path, world.options);
+        } catch (const Error&) {
+          return;
+        }
+        require(false, "the creation did not fail");
+      });
+    });
+    ambush.await();
+    disk().on_sync = nullptr;
+    disk().failure_odds = 0;
+    User(world, "next").run([](Hands& hands) { hands.send(1); });
+    audit(world);
+  };
+  at_every_step(director, 4);
+}
+
 TEST(Open, PowerIsCutAtEveryStepOfRecovery) {
   at_every_step([](Ambush& ambush) {
     World world;
