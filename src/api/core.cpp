@@ -40,6 +40,12 @@ std::shared_ptr<Core> Core::open(const std::filesystem::path& path, const QueueO
   });
 }
 
+void Core::keep_history() const {
+  site_->store.cancel_drops();
+  // Again, for a consumer that read ahead between the announcement and the last drop.
+  groups().announce_change();
+}
+
 Offset Core::resolve(Start start) const {
   persist::Source source(*site_);
   if (start.kind() == Start::Kind::oldest) return source.oldest();

@@ -55,6 +55,8 @@ class Core {
   [[nodiscard]] shm::Groups groups() const { return shm::Groups(site_->segment); }
 
   [[nodiscard]] Offset resolve(Start start) const;
+  /// Follows the announcement of a new or moved group. From then on nothing that it needs can go.
+  void keep_history() const;
   /// Waits until a change to the groups is on disk.
   void save(bool thorough = false) const {
     persister_->await_saved(os::Deadline(forever), thorough);

@@ -14,7 +14,10 @@ class Follower {
   [[nodiscard]] Offset position() const { return position_; }
 
   bool fetch(wire::Message& into, Duration timeout, const std::stop_token& stop);
-  void seek(Start start) { position_ = core_->resolve(start); }
+  void seek(Start start) {
+    position_ = core_->resolve(start);
+    source_.forget_read_ahead();
+  }
   void commit(Duration timeout) const;
 
  private:

@@ -38,7 +38,7 @@ shm::Groups::Added join_group(const Core& core, std::string_view name,
   const GroupSettings stored = added.group.settings();
   const GroupSettings wanted = persist::merge(stored, options);
   if (wanted != stored && added.group.exists()) added.group.store_settings(wanted);
-  if (added.is_new) core.site().store.cancel_drops();
+  if (added.is_new) core.keep_history();
   if (added.is_new || wanted != stored) {
     core.save();
   } else if (added.group.state().saved_as.load() != added.group.name().word) {
@@ -160,7 +160,7 @@ Offset Queue::seek(std::string_view group, Start start) const {
     const Offset offset = core.resolve(start);
     if (!found.seek(offset)) fail(Errc::removed, "the group {} was removed just now", quote(group));
     core.groups().announce_change();
-    core.site().store.cancel_drops();
+    core.keep_history();
     core.site().header().finished.ring();
     core.save();
     return std::max(offset, core.resolve(Start::oldest));

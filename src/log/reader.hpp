@@ -21,6 +21,9 @@ class Reader {
   /// `offset` is below `synced`.
   Lookup read(Offset offset, Offset synced, wire::Message& into);
 
+  /// Drops the listing and what was read ahead, which may hold messages that have gone since.
+  void forget() { catalog_.reset(); }
+
   /// Names the file and the offsets of damage that `read` has just reported.
   [[nodiscard]] std::string describe_damage(Offset first, Offset end) const;
 

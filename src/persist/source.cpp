@@ -1,5 +1,7 @@
 #include "persist/source.hpp"
 
+#include <utility>
+
 #include "os/fault.hpp"
 
 namespace shmq::persist {
@@ -9,6 +11,9 @@ Lookup Source::read_elsewhere(Offset offset, wire::Message& into) {
   const Offset mark = ring_.mark();
   if (offset >= mark) return {Lookup::damaged, offset + 1};
   if (!site_->segment.durable()) return {Lookup::gone, offset + 1};
+  // Or a group that seeks could be handed from a buffer what it can never be handed again.
+  const std::uint64_t group_changes = site_->header().group_changes.load();
+  if (std::exchange(group_changes_, group_changes) != group_changes) log_.forget();
   const Lookup lookup = log_.read(offset, mark, into);
   // The files of a removed queue are missing, and that is no damage.
   if (lookup.outcome == Lookup::damaged) site_->check_not_removed();

@@ -46,6 +46,8 @@ class Source {
     return read_elsewhere(offset, into);
   }
 
+  void forget_read_ahead() { log_.forget(); }
+
   /// Reads the first readable message in [from, end). Returns false if there is none.
   bool read_first(Offset from, Offset end, wire::Message& into);
 
@@ -63,6 +65,7 @@ class Source {
   shm::Ring ring_;
   shm::Pages pages_;
   log::Reader log_;
+  std::uint64_t group_changes_ = 0;
 };
 
 /// When a message's delay ends, or 0 if it has.

@@ -248,6 +248,28 @@ TEST_F(Compaction, SparesWhatAGroupHasNotFinishedAndTheTombstoneOverIt) {
   EXPECT_THAT(read_all(queue), ElementsAre("dead", "tombstone"));
 }
 
+TEST_F(Compaction, ASeekBringsBackNothingThatWasReadAheadAndHasGoneSince) {
+  {
+    const Queue queue = open({.compacted = true});
+    queue.create_group("g");
+    for (const char* body : {"first", "old", "new"}) queue.producer().send(body, {.key = "k"});
+  }
+  // Reopened, so that the messages come from the log and not from the ring.
+  const Queue queue = open();
+  Reader reader = queue.reader();
+  EXPECT_EQ(reader.fetch(0s).value().body(), "first");
+  Consumer slow = queue.consumer("g");
+  take(slow).ack();
+  Consumer quick = queue.consumer("g");
+  EXPECT_THAT(drain(quick), ElementsAre("old", "new"));
+  queue.trim();
+
+  queue.seek("g", Start::at(1));
+  EXPECT_THAT(drain(slow), ElementsAre("new"));
+  reader.seek(Start::at(1));
+  EXPECT_EQ(reader.fetch(0s).value().body(), "new");
+}
+
 TEST_F(Compaction, MakesRoomOnceWhatItHadToSpareIsAcked) {
   const Queue queue = open({.max_bytes = 256 << 10, .compacted = true});
   Consumer consumer = queue.consumer("g");
