@@ -116,8 +116,11 @@ log::Checkpoint Checkpointer::collect() {
   version_ = header.changes.begin_saving();
   log::Checkpoint checkpoint;
   log::SavedMarks& marks = checkpoint.marks;
-  marks.saved_at = site_->time().wall_ns() / shm::ns_per_ms;
-  wall_at_zero_ms_ = marks.saved_at - static_cast<std::int64_t>(site_->time().now());
+  // The wall clock is read last and rounded up, so that no wait is saved as ending early.
+  const auto now = static_cast<std::int64_t>(site_->time().now());
+  const std::int64_t wall_ns = site_->time().wall_ns();
+  marks.saved_at = wall_ns / shm::ns_per_ms;
+  wall_at_zero_ms_ = (wall_ns + shm::ns_per_ms - 1) / shm::ns_per_ms - now;
 
   marks.ids_below = header.ids_settled.load();
   collect_ids(checkpoint);

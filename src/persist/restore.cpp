@@ -12,11 +12,13 @@ namespace shmq::persist {
 namespace {
 
 /// Turns saved wall times into the segment's. A clock that was set back makes no wait longer than
-/// it was when it was saved.
+/// it was when it was saved. The wall clock is read first and the other rounded up, so that no wait
+/// ends early.
 class WallTimes {
  public:
   WallTimes(const shm::Timeline& time, std::int64_t saved_at)
-      : now_(time.now()), wall_now_(std::max(saved_at, time.wall_ns() / shm::ns_per_ms)) {}
+      : wall_now_(std::max(saved_at, time.wall_ns() / shm::ns_per_ms)),
+        now_(time.now_rounded_up()) {}
 
   /// Zero if it has passed.
   [[nodiscard]] shm::Millis operator()(std::int64_t wall) const {
@@ -26,8 +28,8 @@ class WallTimes {
   }
 
  private:
-  shm::Millis now_;
   std::int64_t wall_now_;
+  shm::Millis now_;
 };
 
 void restore_group(const Site& site, const log::SavedGroup& saved, Offset end,

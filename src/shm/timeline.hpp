@@ -33,6 +33,8 @@ class Timeline {
     return since_origin(is_manual() ? manual_now_ns_->load() : os::monotonic_ns());
   }
 
+  [[nodiscard]] Millis now_rounded_up() const { return now() + (is_manual() ? 0 : 1); }
+
   [[nodiscard]] std::int64_t wall_ns() const {
     return is_manual() ? manual_now_ns_->load() : os::wall_ns();
   }
@@ -41,7 +43,7 @@ class Timeline {
   [[nodiscard]] Millis after(Millis span) const {
     if (span >= never) return never;
     if (is_manual() || span == 0) return std::min(never, now() + span);
-    return std::min(never, span + (span >= 10'000 ? latest_now() : now() + 1));
+    return std::min(never, span + (span >= 10'000 ? latest_now() : now_rounded_up()));
   }
 
   [[nodiscard]] bool reached(Millis time) const {

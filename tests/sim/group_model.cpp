@@ -83,8 +83,7 @@ GroupModel::Handout& GroupModel::deliver(const Call& call, std::optional<View> b
   Handout& handout = all_handouts_.emplace_back(
       Handout{offset, call, now(), began_in == view() ? began_in : std::nullopt, message.attempts(),
               call.began + visibility()});
-  require(now() + 2ms >= letter.first_sent_at + letter.delay, "delays: offset {} came early",
-          offset);
+  require(now() >= letter.first_sent_at + letter.delay, "delays: offset {} came early", offset);
   require(handout.attempts >= 1 && handout.attempts <= options.max_attempts.value_or(unlimited),
           "dead letters: offset {} came with {} attempts", offset, handout.attempts);
 
@@ -116,8 +115,7 @@ void GroupModel::check_against(const Handout& earlier, const Handout& handout) c
     require(earlier.stage != Stage::saved, "point 6: offset {} came after a saved ack", offset);
     require(earlier.stage != Stage::acked || !same_segment, "point 4: offset {} came after its ack",
             offset);
-    // Times on disk are rounded to milliseconds.
-    require(now() + 3ms >= earlier.delayed_until || may_be_dead(offset),
+    require(now() >= earlier.delayed_until || may_be_dead(offset),
             "point 6: offset {} came before its nack's delay ended", offset);
   }
   const auto is_release = [](const Handout* other) { return other->released; };
