@@ -36,6 +36,22 @@ TEST_F(Inspect, SaysInWordsWhatIsWrong) {
   EXPECT_TRUE(contains(overview, "Group g has 1 dead letter"));
 }
 
+TEST_F(Inspect, SaysWhenAGroupIsOutOfSlots) {
+  const std::string hold_one =
+      "shmq receive q --group small --create --max-pending 2 --nack --delay 1h";
+  ok(hold_one);
+  EXPECT_FALSE(reports("out_of_slots"));
+  ok(hold_one);
+  EXPECT_EQ(status(R"([.problems[] | select(.kind == "out_of_slots").group])"), R"(["small"])");
+}
+
+TEST_F(Inspect, SaysWhenMessagesWaitForAFirstGroup) {
+  ok("rm -r q; create q");
+  EXPECT_FALSE(reports("no_group"));
+  ok("shmq send q x");
+  EXPECT_TRUE(reports("no_group"));
+}
+
 TEST_F(Inspect, FollowsAHolderFromLiveToFrozenToCrashed) {
   Child worker(holder());
   ASSERT_TRUE(holds());
