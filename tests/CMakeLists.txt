@@ -11,6 +11,8 @@ function(shmq_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)
   add_executable(${name}_test ${arg_UNPARSED_ARGUMENTS})
   shmq_configure_target(${name}_test)
+  # Optimizing a test's body takes far longer than running it. The library keeps its own flags.
+  target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE shmq_test_support GTest::gmock_main ${arg_LIBRARIES})
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
                        PROPERTIES LABELS ${name} TIMEOUT 180)
